@@ -1,0 +1,124 @@
+package dbtest
+
+import (
+	"context"
+	"database/sql"
+	"net/url"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	_ "modernc.org/sqlite" // registers the "sqlite" driver
+
+	"github.com/housekeep-sql/housekeep/internal/dbtest/provision"
+)
+
+const defaultAuditSchema = "housekeep_audit"
+
+// Database is an empty database that lasts as long as its test.
+type Database struct {
+	Server *Server
+	// Name is the database's name on its server, or the path of the SQLite file.
+	Name string
+	// URL is the administrator's URL, as a user would type it.
+	URL string
+	// Schema is where unqualified tables land.
+	Schema string
+	// AuditSchema is not created, but is dropped with the database. On MySQL,
+	// so is every other database whose name starts with Name + "_".
+	AuditSchema string
+	// DB is an administrator's pool, in UTC.
+	DB *sql.DB
+
+	mu    sync.Mutex
+	users []string
+}
+
+// NewDatabase creates a database and drops it when the test ends.
+func (s *Server) NewDatabase(t testing.TB) *Database {
+	t.Helper()
+	if s.Engine == SQLite {
+		return s.newFile(t)
+	}
+	name := uniqueName()
+	u := s.urlOf(name)
+	d := &Database{Server: s, Name: name, URL: u.String(), Schema: "public", AuditSchema: defaultAuditSchema}
+	options := " TEMPLATE template0 ENCODING 'UTF8'"
+	if s.Engine == MySQL {
+		d.Schema, d.AuditSchema = name, name+"_audit"
+		options = " CHARACTER SET utf8mb4"
+	}
+	s.mustExec(t, "CREATE DATABASE "+name+options)
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
+		defer cancel()
+		if err := d.drop(ctx); err != nil {
+			t.Errorf("dbtest: drop %s on %s: %v", name, s.Name, err)
+		}
+	})
+	db, err := provision.Open(u)
+	d.adopt(t, db, err)
+	return d
+}
+
+func (s *Server) newFile(t testing.TB) *Database {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "test.db")
+	d := &Database{Server: s, Name: path, URL: "sqlite:" + path, Schema: "main", AuditSchema: defaultAuditSchema}
+	file := url.URL{Path: filepath.ToSlash(path)}
+	db, err := sql.Open("sqlite", "file:"+file.EscapedPath()+
+		"?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_pragma=synchronous(0)&_time_format=sqlite")
+	d.adopt(t, db, err)
+	// A write makes the file a database, for code that refuses to create one.
+	d.Exec(t, "PRAGMA user_version = 0")
+	return d
+}
+
+func (d *Database) adopt(t testing.TB, db *sql.DB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("dbtest: open %s on %s: %v", d.Name, d.Server.Name, err)
+	}
+	d.DB = db
+	t.Cleanup(func() { _ = db.Close() })
+}
+
+// Audit returns the SQL name of a table in the audit schema.
+func (d *Database) Audit(table string) string {
+	if d.Server.Engine == SQLite {
+		return d.AuditSchema + "_" + table
+	}
+	return d.AuditSchema + "." + table
+}
+
+// NewUser creates a login with a password and no privileges, dropped with the
+// database. The name can follow GRANT ... TO as it is. MySQL refuses the URL
+// until the user holds some privilege in the database.
+func (d *Database) NewUser(t testing.TB) (name, userURL string) {
+	t.Helper()
+	name, password := uniqueName(), uniqueName()
+	switch d.Server.Engine {
+	case Postgres:
+		d.Server.mustExec(t, "CREATE USER "+name+" PASSWORD '"+password+"'")
+	case MySQL:
+		d.Server.mustExec(t, "CREATE USER "+name+" IDENTIFIED BY '"+password+"'")
+	case SQLite:
+		t.Fatal("dbtest: SQLite has no users")
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.users = append(d.users, name)
+
+	u := d.Server.urlOf(d.Name)
+	u.User = url.UserPassword(name, password)
+	return name, u.String()
+}
+
+func (s *Server) mustExec(t testing.TB, statement string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
+	defer cancel()
+	if _, err := s.admin.ExecContext(ctx, statement); err != nil {
+		t.Fatalf("dbtest: %s: %v\n%s", s.Name, err, statement)
+	}
+}

@@ -1,0 +1,147 @@
+// Package dbtest gives each test a database of its own on real servers.
+//
+// Servers come from HOUSEKEEP_TEST_<NAME>_URL variables. For an engine that has
+// none, one is started on first use. A test fails if its server cannot be had.
+package dbtest
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/housekeep-sql/housekeep/internal/dbtest/provision"
+)
+
+// Engine is a family of servers that share a driver and a URL scheme.
+type Engine string
+
+// The engines that tests run on. MySQL covers MariaDB too.
+const (
+	Postgres Engine = "postgres"
+	MySQL    Engine = "mysql"
+	SQLite   Engine = "sqlite"
+)
+
+// shared holds the servers of this process, connected on first use.
+var shared = []*engineServers{{engine: Postgres}, {engine: MySQL}, {engine: SQLite}}
+
+// Main runs the tests and then calls Stop. Use it as os.Exit(dbtest.Main(m)).
+func Main(m *testing.M) int {
+	defer Stop()
+	return m.Run()
+}
+
+// Stop closes shared connections and stops the servers that this process started.
+func Stop() {
+	for _, e := range shared {
+		e.stop()
+	}
+}
+
+// Servers returns every server of this run: PostgreSQL, then MySQL, then SQLite.
+func Servers(t testing.TB) []*Server {
+	t.Helper()
+	return serversOf(t)
+}
+
+// First returns one server of an engine, and starts no other engine.
+func First(t testing.TB, e Engine) *Server {
+	t.Helper()
+	return serversOf(t, e)[0]
+}
+
+// Each runs f in a parallel subtest per server, each with a fresh database.
+// If engines are given, it runs on their servers only.
+func Each(t *testing.T, f func(t *testing.T, d *Database), only ...Engine) {
+	t.Helper()
+	for _, s := range serversOf(t, only...) {
+		t.Run(s.Name, func(t *testing.T) {
+			t.Parallel()
+			f(t, s.NewDatabase(t))
+		})
+	}
+}
+
+// Program returns the path of "psql" or "mariadb", installed first if need be.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := provision.Program(context.Background(), name, os.Stderr)
+	if err != nil {
+		t.Fatalf("dbtest: %v", err)
+	}
+	return path
+}
+
+func serversOf(t testing.TB, only ...Engine) []*Server {
+	t.Helper()
+	var all []*Server
+	for _, e := range shared {
+		if len(only) > 0 && !slices.Contains(only, e.engine) {
+			continue
+		}
+		servers, err := e.get()
+		if err != nil {
+			t.Fatalf("dbtest: %v", err)
+		}
+		all = append(all, servers...)
+	}
+	if len(all) == 0 {
+		t.Fatalf("dbtest: unknown engine %q", only)
+	}
+	return all
+}
+
+// engineServers remembers a failure too, so that each test does not wait for it again.
+type engineServers struct {
+	engine Engine
+
+	mu      sync.Mutex
+	started *provision.Set
+	servers []*Server
+	err     error
+}
+
+func (e *engineServers) get() ([]*Server, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.servers == nil && e.err == nil {
+		e.err = e.connect(context.Background())
+	}
+	return e.servers, e.err
+}
+
+func (e *engineServers) connect(ctx context.Context) error {
+	if e.engine == SQLite {
+		e.servers = []*Server{{Name: "sqlite", Engine: SQLite, Major: 3}}
+		return nil
+	}
+	set, err := provision.Start(ctx, provision.Options{Scheme: string(e.engine), Log: os.Stderr})
+	if err != nil {
+		return err
+	}
+	e.started = set
+	for _, endpoint := range set.Endpoints {
+		s, err := connect(ctx, e.engine, endpoint)
+		if err != nil {
+			return err
+		}
+		e.servers = append(e.servers, s)
+	}
+	return nil
+}
+
+func (e *engineServers) stop() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, s := range e.servers {
+		if s.admin != nil {
+			_ = s.admin.Close()
+		}
+	}
+	if e.started != nil {
+		e.started.Stop()
+	}
+	e.started, e.servers, e.err = nil, nil, nil
+}

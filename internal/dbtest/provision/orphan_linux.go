@@ -1,0 +1,7 @@
+package provision
+
+import "syscall"
+
+func dieWithParent(attributes *syscall.SysProcAttr, quit syscall.Signal) {
+	attributes.Pdeathsig = quit
+}

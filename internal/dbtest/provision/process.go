@@ -1,0 +1,85 @@
+package provision
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// process is a server or its initializer, with its output in a file.
+type process struct {
+	cmd  *exec.Cmd
+	quit syscall.Signal
+	log  string
+	done chan struct{}
+	err  error // set once done is closed
+}
+
+func spawn(dir string, quit syscall.Signal, argv []string) (*process, error) {
+	log, err := os.CreateTemp(dir, "log-")
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	// PostgreSQL on macOS will not start without a valid locale.
+	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	if cmd.SysProcAttr, err = serverAttributes(quit); err != nil {
+		return nil, err
+	}
+
+	p := &process{cmd: cmd, quit: quit, log: log.Name(), done: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		// Linux sends the parent-death signal when the starting thread ends, so keep it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		started <- err
+		if err == nil {
+			p.err = cmd.Wait()
+			close(p.done)
+		}
+	}()
+	return p, <-started
+}
+
+func (p *process) stop() {
+	select {
+	case <-p.done:
+		return
+	default:
+	}
+	signalGroup(p.cmd.Process, p.quit)
+	select {
+	case <-p.done:
+	case <-time.After(10 * time.Second):
+		signalGroup(p.cmd.Process, syscall.SIGKILL)
+		<-p.done
+	}
+}
+
+// output runs a command to its end and returns its standard output.
+func output(ctx context.Context, env []string, argv ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	var stdout, stderr bytes.Buffer
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), &stdout, &stderr
+	cmd.WaitDelay = 5 * time.Second
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", filepath.Base(argv[0]), err, tail(append(stdout.Bytes(), stderr.Bytes()...)))
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}
+
+func tail(log []byte) []byte {
+	const limit = 3000
+	return bytes.TrimSpace(log[max(0, len(log)-limit):])
+}
