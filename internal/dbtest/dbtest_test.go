@@ -121,10 +121,10 @@ func TestNewUserHoldsOnlyWhatIsGranted(t *testing.T) {
 }
 
 func TestProgramsRun(t *testing.T) {
-	for name, want := range map[string]string{"psql": "PostgreSQL", "mariadb": "MariaDB"} {
-		out, err := exec.CommandContext(t.Context(), dbtest.Program(t, name), "--version").CombinedOutput()
+	for name, want := range map[string]string{"psql": "--dbname", "mariadb": "--database"} {
+		out, err := exec.CommandContext(t.Context(), dbtest.Program(t, name), "--help").CombinedOutput()
 		if err != nil || !strings.Contains(string(out), want) {
-			t.Errorf("%s --version = %q, %v", name, out, err)
+			t.Errorf("%s --help = %q, %v", name, out, err)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 type flavor struct {
 	scheme string
 	server string // the server's program
+	client string // its shell
 	port   string // its port inside a container
 	// quit ends the server and its children at once; the data is thrown away.
 	quit syscall.Signal
@@ -48,6 +49,7 @@ const adminUser = "housekeep"
 var postgres = flavor{
 	scheme: "postgres",
 	server: "postgres",
+	client: "psql",
 	port:   "5432",
 	quit:   syscall.SIGQUIT,
 	initialize: func(i instance) []string {
@@ -72,6 +74,7 @@ var postgres = flavor{
 var mariadb = flavor{
 	scheme: "mysql",
 	server: "mariadbd",
+	client: "mariadb",
 	port:   "3306",
 	quit:   syscall.SIGKILL,
 	initialize: func(i instance) []string {
@@ -88,6 +91,7 @@ var mariadb = flavor{
 var mysql = flavor{
 	scheme: "mysql",
 	server: "mysqld",
+	client: "mysql",
 	port:   "3306",
 	quit:   syscall.SIGKILL,
 	initialize: func(i instance) []string {

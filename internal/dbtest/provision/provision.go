@@ -130,17 +130,18 @@ func (n need) start(ctx context.Context, o Options) (Endpoint, func(), error) {
 }
 
 // Program returns the path of "psql" or "mariadb", installed into the cache if need be.
+// Where MariaDB cannot be had, MySQL's client stands in for its own.
 func Program(ctx context.Context, name string, log io.Writer) (string, error) {
 	var sources []source
 	switch name {
 	case "psql":
 		sources = []source{systemPostgres, debianPostgres, condaPostgres}
 	case "mariadb":
-		sources = []source{systemMariaDB, debianMariaDB}
+		sources = []source{systemMariaDB, systemMySQL, debianMariaDB, condaMySQLClient}
 	default:
 		return "", fmt.Errorf("unknown program %q: want psql or mariadb", name)
 	}
-	program := func(source) string { return name }
+	program := func(s source) string { return s.flavor.client }
 	if _, path := findInstalled(ctx, sources, program); path != "" {
 		return path, nil
 	}

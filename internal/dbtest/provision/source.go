@@ -49,6 +49,10 @@ var (
 		flavor: mysql, standIn: "mysql84", entry: "mysql-8.4", folders: []string{"bin", "Library/bin"},
 		description: "MySQL 8.4 from conda-forge", install: conda("mysql-server=8.4"),
 	}
+	condaMySQLClient = source{
+		flavor: mysql, entry: "mysql-client-8.4", folders: []string{"bin", "Library/bin"},
+		description: "MySQL's client from conda-forge", install: conda("mysql-client=8.4"),
+	}
 )
 
 // findInstalled returns the first source that has its program already, or an empty path.

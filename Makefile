@@ -1,0 +1,28 @@
+GO ?= go
+# For example: make test PKG=./reconcile TESTFLAGS='-run Orphans -v'
+PKG ?= ./...
+TESTFLAGS ?=
+
+# Go's test cache cannot see a server change, so results are never cached.
+GO_TEST = $(GO) test -count=1 $(TESTFLAGS) $(PKG)
+
+.PHONY: build test test-all lint clean bin/withservers
+
+build:
+	CGO_ENABLED=0 $(GO) build -o bin/housekeep ./cmd/housekeep
+
+test: bin/withservers
+	bin/withservers -- $(GO_TEST)
+
+test-all: bin/withservers
+	bin/withservers -all -- $(GO_TEST)
+
+lint:
+	golangci-lint run ./...
+
+clean:
+	rm -rf bin
+
+# Built rather than run with "go run", which passes on neither signals nor the status.
+bin/withservers:
+	$(GO) build -o $@ ./internal/dbtest/cmd/withservers
