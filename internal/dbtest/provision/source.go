@@ -72,6 +72,9 @@ func installAny(ctx context.Context, sources []source, program func(source) stri
 		if s.entry == "" {
 			continue
 		}
+		if len(errs) > 0 {
+			fmt.Fprintf(log, "dbtest: %v\n", errs[len(errs)-1])
+		}
 		path, err := s.installOnce(ctx, program(s), log)
 		if err == nil {
 			return s, path, nil
