@@ -1,0 +1,70 @@
+package db
+
+// Statement is a Change or a DDL.
+type Statement interface{ statement() }
+
+// Verb is what a Change does to its rows.
+type Verb int
+
+// The verbs. Lock changes nothing, and keeps others from changing or referencing the rows.
+const (
+	Delete Verb = iota
+	Update
+	Lock
+)
+
+// Change is a change to rows, inside a transaction.
+type Change struct {
+	Verb Verb
+	Rows Rows
+	Set  []Assign
+	// Copy, if set, first inserts exactly the rows that change into another table.
+	Copy *Copy
+}
+
+// Assign gives a field its replacement, in the rows where When holds (all, if nil).
+type Assign struct {
+	Field Field
+	When  Pred
+}
+
+// Copy says where rows are copied to.
+type Copy struct {
+	Into Name
+	// From[i] is copied to To[i].
+	From, To []Column
+	// Stamp holds the columns that get the same value in every copy.
+	Stamp []Field
+}
+
+// DDLKind is a change to a table as a whole.
+type DDLKind string
+
+// The kinds of DDL. Their values are stored with a step's intent.
+const (
+	Truncate       DDLKind = "truncate"
+	Drop           DDLKind = "drop"
+	DropPartitions DDLKind = "drop_partitions"
+	// DropDetached finishes a DropPartitions that was cut off after the detach.
+	DropDetached     DDLKind = "drop_detached"
+	CreatePartitions DDLKind = "create_partitions"
+	// Vacuum is the engine's non-blocking clean-up.
+	Vacuum DDLKind = "vacuum"
+	// Forget clears old values of Columns from statistics and free pages.
+	Forget DDLKind = "forget"
+	// CreateCopy creates an audit copy with Columns, indexed by Key; AddColumns widens one.
+	CreateCopy DDLKind = "create_copy"
+	AddColumns DDLKind = "add_columns"
+)
+
+// DDL is a change to a table as a whole.
+type DDL struct {
+	Kind  DDLKind
+	Table *Table
+	// Partitions share a parent.
+	Partitions   []Partition
+	Columns, Key []Column
+}
+
+func (Change) statement() {}
+func (DDL) statement()    {}

@@ -1,0 +1,89 @@
+package db
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// DateFormat is how an integer or text column encodes a date.
+type DateFormat string
+
+// The formats.
+const (
+	EpochSeconds DateFormat = "epoch_seconds"
+	EpochMillis  DateFormat = "epoch_millis"
+	YYYYMMDD     DateFormat = "yyyymmdd"
+	ISO8601      DateFormat = "iso8601"
+)
+
+// Layouts of dates and timestamps in SQL.
+const (
+	DayLayout  = time.DateOnly
+	TimeLayout = "2006-01-02 15:04:05.999999"
+)
+
+// Literal is the value of a date column at a moment, in its text form. The
+// moment's location is the zone of values that have none; a column of days gives its day.
+func (c Column) Literal(t time.Time) string {
+	switch {
+	case c.Format == EpochSeconds:
+		return strconv.FormatInt(t.Unix(), 10)
+	case c.Format == EpochMillis:
+		return strconv.FormatInt(t.UnixMilli(), 10)
+	case c.Format == YYYYMMDD:
+		return t.Format("20060102")
+	case c.Class == Date:
+		return t.Format(DayLayout)
+	case c.Class == Instant:
+		return t.UTC().Format(TimeLayout)
+	}
+	return t.Format(TimeLayout)
+}
+
+// Moment is the inverse of Literal.
+func (c Column) Moment(text string, zone *time.Location) (time.Time, bool) {
+	switch c.Format {
+	case EpochSeconds:
+		n, err := strconv.ParseInt(text, 10, 64)
+		return time.Unix(n, 0).In(zone), err == nil
+	case EpochMillis:
+		n, err := strconv.ParseInt(text, 10, 64)
+		return time.UnixMilli(n).In(zone), err == nil
+	case YYYYMMDD:
+		t, err := time.ParseInLocation("20060102", text, zone)
+		return t, err == nil
+	}
+	in := zone
+	if c.Class == Instant {
+		in = time.UTC
+	}
+	t, ok := ParseTime(text, in)
+	return t.In(zone), ok
+}
+
+// ParseTime reads an ISO 8601 date or timestamp, with a T or a space. One
+// without an offset is taken to be in zone.
+func ParseTime(text string, zone *time.Location) (time.Time, bool) {
+	const dayLength, minuteLength = 10, 16
+	if len(text) < dayLength {
+		return time.Time{}, false
+	}
+	layout := DayLayout
+	if len(text) >= minuteLength {
+		layout += " 15:04"
+		if text[dayLength] == 'T' {
+			text = text[:dayLength] + " " + text[dayLength+1:]
+		}
+		rest := text[minuteLength:]
+		if strings.HasPrefix(rest, ":") {
+			layout += ":05"
+		}
+		if i := strings.IndexAny(rest, "Z+-"); i >= 0 {
+			offsets := map[int]string{1: "Z07", 3: "Z07", 5: "Z0700", 6: "Z07:00"}
+			layout += offsets[len(rest)-i]
+		}
+	}
+	t, err := time.ParseInLocation(layout, text, zone)
+	return t, err == nil
+}

@@ -1,0 +1,137 @@
+// Package db is the seam between housekeep and a database engine. Jobs
+// describe rows and changes with its types; a dialect turns them into SQL.
+package db
+
+import (
+	"context"
+	"io/fs"
+	"iter"
+	"time"
+)
+
+// Source is all that reconcile asks of a source, a CSV file included.
+type Source interface {
+	// Scan reads the columns of every row. A block is valid until the next one.
+	Scan(ctx context.Context, rows Rows, columns []Column) iter.Seq2[Block, error]
+	// Match reports, for each key, whether the source's own "=" finds it now.
+	Match(ctx context.Context, rows Rows, columns []Column, keys []Key) ([]bool, error)
+}
+
+// Catalog describes a database without reading its rows.
+type Catalog interface {
+	Naming() Naming
+	Now(ctx context.Context) (time.Time, error)
+	// Lag is how far this server is behind its primary; zero on a primary.
+	Lag(ctx context.Context) (time.Duration, error)
+	// ReplicaLag is how far the slowest replica is behind this server.
+	// It returns ErrUnknown where the server cannot tell.
+	ReplicaLag(ctx context.Context) (time.Duration, error)
+	Tables(ctx context.Context) ([]Entry, error)
+	// Describe leaves out the names that do not exist.
+	Describe(ctx context.Context, names ...Name) (map[Name]*Table, error)
+	Columns(ctx context.Context, name Name) ([]Column, error)
+	// Definition is SQL that would create the table again.
+	Definition(ctx context.Context, table *Table) (string, error)
+}
+
+// Reader is what a job may do: look, and never change.
+type Reader interface {
+	Source
+	Catalog
+	Querier
+	// Configure applies to every later statement.
+	Configure(Settings)
+	// Activity is the evidence of writes to a table. With deep it may read every row.
+	Activity(ctx context.Context, table *Table, deep bool) (Activity, error)
+	// Check asks the engine whether a user's condition is one whole, valid expression.
+	Check(ctx context.Context, table *Table, where Raw) error
+	Exists(ctx context.Context, rows Rows) (bool, error)
+	Count(ctx context.Context, rows Rows) (int64, error)
+	// Overflow goes down the rows in descending order, and returns the key of
+	// the first one past the budget, or nil when they all fit.
+	Overflow(ctx context.Context, rows Rows, order []Column, budget Budget) (Key, error)
+	// Walk divides the rows into windows for batches.
+	Walk(ctx context.Context, rows Rows) (Walker, error)
+	// Render is the SQL that a change or a DDL runs, for people to read.
+	Render(Statement) []string
+}
+
+// Session is one pinned connection. Its errors are of type *Error.
+type Session interface {
+	Reader
+	// InTx commits when f returns nil and rolls back otherwise.
+	InTx(ctx context.Context, f func(Tx) error) error
+	// Alter takes the engine's best lock, checks that the object is still the
+	// one that was planned, calls premise (if not nil), and runs the DDL.
+	Alter(ctx context.Context, ddl DDL, premise func(Reader) error) (Removed, error)
+	// Migrations are the audit schema's files for this engine.
+	Migrations() fs.FS
+	// Define runs one statement of DDL on the audit schema.
+	Define(ctx context.Context, q Query) error
+	// Announce lets others see, until Close, that the holder of token is alive.
+	// It returns false where they could not, as behind a connection pooler.
+	Announce(ctx context.Context, token string) (bool, error)
+	// Present reports whether an announced token's session still exists.
+	Present(ctx context.Context, token string) (bool, error)
+	// Broken reports that the connection is lost. A session never reconnects.
+	Broken() bool
+	Close() error
+}
+
+// Tx is an open transaction.
+type Tx interface {
+	Reader
+	// Change returns the number of rows changed, all of which were copied if asked.
+	Change(ctx context.Context, change Change) (int64, error)
+	// Exec writes to the audit schema and returns the number of rows matched.
+	Exec(ctx context.Context, q Query) (int64, error)
+}
+
+// Querier reads the audit schema.
+type Querier interface {
+	Naming() Naming
+	Query(ctx context.Context, q Query, each func(Scanner) error) error
+	// Select reads whole rows as text, for display. A NULL is a nil pointer.
+	Select(ctx context.Context, rows Rows, columns []Column, limit int, each func([]*string) error) error
+}
+
+// Settings are the limits of a session.
+type Settings struct {
+	LockTimeout time.Duration
+	// AllowHidden works on the visible rows where a policy hides others,
+	// instead of failing with ErrHiddenRows.
+	AllowHidden bool
+}
+
+// Activity is evidence of whether a table is being written to.
+type Activity struct {
+	// LastWrite is zero unless the engine keeps it.
+	LastWrite time.Time
+	// Mark changes with a write, a reset of the counters or a re-creation.
+	Mark string
+	// Digest covers the rows themselves, where Mark alone could miss a write.
+	Digest string
+}
+
+// Walker yields windows that together cover a set of rows.
+type Walker interface {
+	// Window is the next window of about n rows, or nil at the end. Calling it
+	// again without Advance starts at the same place.
+	Window(ctx context.Context, n int) (Pred, error)
+	// Advance moves past the last window, in which so many rows were changed.
+	Advance(changed int64)
+}
+
+// Budget is a number of rows, or of bytes of live data when Bytes is set.
+type Budget struct {
+	Rows, Bytes int64
+}
+
+// Removed is what a DDL took away.
+type Removed struct {
+	Rows, Bytes int64
+	Estimated   bool
+}
+
+// QuickScan is the size up to which a table is read while it is locked.
+const QuickScan = 64 << 20

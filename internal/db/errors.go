@@ -1,0 +1,32 @@
+package db
+
+import "errors"
+
+// The kinds of error that callers act on, with errors.Is.
+var (
+	// ErrLocked is a lock timeout or a deadlock. The transaction was rolled back.
+	ErrLocked = errors.New("locked by another session")
+	// ErrRaced means that rows changed in mid-batch. The batch may be run again.
+	ErrRaced = errors.New("the rows changed while they were being copied")
+	// ErrChanged means that a table is no longer what was planned.
+	ErrChanged    = errors.New("the table changed after it was planned")
+	ErrHiddenRows = errors.New("row-level security hides rows from this user")
+	ErrMissing    = errors.New("no such table")
+	ErrDenied     = errors.New("permission denied")
+	ErrDuplicate  = errors.New("duplicate key")
+	ErrUnknown    = errors.New("the server cannot tell")
+	// ErrURL marks a connection URL that cannot be right.
+	ErrURL = errors.New("bad URL")
+)
+
+// Error is an engine's error without the row values that it may have quoted.
+type Error struct {
+	// Kind is one of the errors above, or nil.
+	Kind    error
+	Message string
+	// Full is the engine's own text. Show it only for a statement that read no rows.
+	Full string
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.Kind }

@@ -1,0 +1,99 @@
+package db
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"strconv"
+
+	"github.com/google/uuid"
+)
+
+// Value is one value of a column. Integers and booleans are 8 bytes, big-endian;
+// UUIDs are 16 bytes; binary is itself; anything else is the engine's text, in UTC.
+type Value []byte
+
+// Vector is a run of values, each after a 4-byte length that is -1 for NULL.
+type Vector []byte
+
+// Key is the values of a key's columns in one row.
+type Key = Vector
+
+// Block is the same rows of several columns.
+type Block struct {
+	Rows    int
+	Columns []Vector
+}
+
+// Append adds a value.
+func (v Vector) Append(value Value) Vector {
+	return append(binary.BigEndian.AppendUint32(v, uint32(len(value))), value...)
+}
+
+// AppendInt adds an integer.
+func (v Vector) AppendInt(n int64) Vector {
+	return binary.BigEndian.AppendUint64(append(v, 0, 0, 0, 8), uint64(n))
+}
+
+// AppendNull adds a NULL.
+func (v Vector) AppendNull() Vector { return append(v, 0xff, 0xff, 0xff, 0xff) }
+
+// Next cuts off the first value, which is nil for NULL.
+func (v Vector) Next() (Value, Vector) {
+	n := int32(binary.BigEndian.Uint32(v))
+	if n < 0 {
+		return nil, v[4:]
+	}
+	return Value(v[4 : 4+n : 4+n]), v[4+n:]
+}
+
+// Values splits the vector.
+func (v Vector) Values() []Value {
+	var values []Value
+	for len(v) > 0 {
+		var value Value
+		value, v = v.Next()
+		values = append(values, value)
+	}
+	return values
+}
+
+// Keys copies the block's rows out as keys.
+func (b Block) Keys() []Key {
+	keys := make([]Key, b.Rows)
+	for _, column := range b.Columns {
+		for i := range keys {
+			_, rest := column.Next()
+			keys[i] = append(keys[i], column[:len(column)-len(rest)]...)
+			column = rest
+		}
+	}
+	return keys
+}
+
+// Int is the value of an Integer or Bool column.
+func (v Value) Int() int64 { return int64(binary.BigEndian.Uint64(v)) }
+
+// IntValue is the Value of an integer.
+func IntValue(n int64) Value { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+// Value reads text that housekeep itself formatted for the column.
+func (c Column) Value(text string) Value {
+	if c.Class == Integer {
+		n, _ := strconv.ParseInt(text, 10, 64)
+		return IntValue(n)
+	}
+	return Value(text)
+}
+
+// Show is a value as people read it.
+func (c Column) Show(v Value) string {
+	switch c.Class {
+	case Integer, Bool:
+		return strconv.FormatInt(v.Int(), 10)
+	case UUID:
+		return uuid.UUID(v).String()
+	case Binary:
+		return "0x" + hex.EncodeToString(v)
+	}
+	return string(v)
+}

@@ -1,0 +1,99 @@
+package db
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Name is a table's name exactly as the catalog spells it.
+type Name struct {
+	Schema string `json:"schema"`
+	Table  string `json:"table"`
+}
+
+var plainName = regexp.MustCompile(`^[\pL_][\pL\pN_$]*$`)
+
+// String is the name as people read it. Only parts that would be ambiguous are quoted.
+func (n Name) String() string {
+	if n.Schema == "" {
+		return display(n.Table)
+	}
+	return display(n.Schema) + "." + display(n.Table)
+}
+
+func display(part string) string {
+	if plainName.MatchString(part) {
+		return part
+	}
+	return `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
+}
+
+// Case is how an engine reads a name.
+type Case int
+
+// The ways to read a name. Under FoldLower and FoldUpper a quoted name keeps its case.
+const (
+	CaseExact Case = iota
+	CaseIgnored
+	FoldLower
+	FoldUpper
+)
+
+// Ident is one part of a name as a user wrote it.
+type Ident struct {
+	Text   string
+	Quoted bool
+}
+
+// Fold is the spelling that the engine looks up.
+func (c Case) Fold(id Ident) string {
+	switch {
+	case id.Quoted:
+	case c == FoldLower:
+		// Engines fold ASCII only.
+		return strings.Map(func(r rune) rune {
+			if 'A' <= r && r <= 'Z' {
+				return r + 'a' - 'A'
+			}
+			return r
+		}, id.Text)
+	case c == FoldUpper:
+		return strings.ToUpper(id.Text)
+	}
+	return id.Text
+}
+
+// Is reports whether the engine would take id to mean actual.
+func (c Case) Is(id Ident, actual string) bool {
+	if c == CaseIgnored {
+		return strings.EqualFold(id.Text, actual)
+	}
+	return c.Fold(id) == actual
+}
+
+// Naming is an engine's rules for names.
+type Naming struct {
+	Tables, Columns Case
+	// DefaultSchema holds the tables that are named without one. It may be empty.
+	DefaultSchema string
+	// MaxLength is the longest name, in bytes.
+	MaxLength int
+	// Flat engines have one schema, so a prefix stands in for another.
+	Flat bool
+}
+
+// Own is the name of one of housekeep's tables in the given schema.
+func (n Naming) Own(schema, table string) Name {
+	if n.Flat {
+		return Name{n.DefaultSchema, schema + "_" + table}
+	}
+	return Name{n.Tables.Fold(Ident{Text: schema}), n.Tables.Fold(Ident{Text: table})}
+}
+
+// Owns reports whether a table lies in the given schema of housekeep's.
+func (n Naming) Owns(schema string, name Name) bool {
+	if n.Flat {
+		return strings.HasPrefix(strings.ToLower(name.Table), strings.ToLower(schema)+"_")
+	}
+	return n.Tables.Is(Ident{Text: schema}, name.Schema)
+}

@@ -1,0 +1,59 @@
+package db
+
+// Partition is a part of a table. Sub-partitions follow their parent in Table.Partitions.
+type Partition struct {
+	// Name has no schema where a partition is not a table of its own.
+	Name Name   `json:"name"`
+	ID   string `json:"id"`
+	// Parent is the table or the partition that this one divides.
+	Parent Name `json:"parent"`
+	// Bound is the catalog's own text.
+	Bound string `json:"bound"`
+	// Key names the columns that Parent is divided by; Range and Values are about the first.
+	Key    []string `json:"-"`
+	Method Method   `json:"-"`
+	Range  Range    `json:"-"`
+	// Values are a list partition's, in the column's text form. NULL is left out and sets Default.
+	Values []string `json:"-"`
+	// Default partitions take rows that no bound describes.
+	Default bool `json:"-"`
+	// Stray partitions also take NULL and zero dates, whatever their bound says.
+	Stray bool `json:"-"`
+	// Detaching partitions are half-way through a concurrent detach.
+	Detaching bool `json:"-"`
+	// Essential is set on the one partition that the engine will not let go if it is the last.
+	Essential bool `json:"-"`
+	// Mark changes whenever the partition is written to. It is empty where the engine cannot tell.
+	Mark        string `json:"-"`
+	Rows, Bytes int64  `json:"-"`
+}
+
+// Method is how a table is divided.
+type Method string
+
+// The methods. ByOther covers hashes and expressions that say nothing about age.
+const (
+	ByRange Method = "range"
+	ByList  Method = "list"
+	ByOther Method = "other"
+)
+
+// Range is a range partition's bounds in the column's text form. An empty one is unbounded.
+type Range struct {
+	From, To string
+	// Closed means that rows may equal To, as in a range over several columns.
+	Closed bool
+}
+
+// Under returns the partitions below a parent, at any depth.
+func (t *Table) Under(parent Name) []Partition {
+	inside := map[Name]bool{parent: true}
+	var parts []Partition
+	for _, p := range t.Partitions {
+		if inside[p.Parent] {
+			inside[p.Name] = true
+			parts = append(parts, p)
+		}
+	}
+	return parts
+}

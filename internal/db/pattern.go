@@ -1,0 +1,146 @@
+package db
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Pattern is a table's name or a glob, as a user wrote it.
+type Pattern struct {
+	text  string
+	parts []Ident
+}
+
+// ParseIdents splits a dotted name. A part may be in double quotes or backticks.
+func ParseIdents(text string) ([]Ident, error) {
+	var parts []Ident
+	rest := strings.TrimSpace(text)
+	for {
+		var id Ident
+		var err error
+		if id, rest, err = cutIdent(rest); err != nil {
+			return nil, fmt.Errorf("%q is not a name: %w", text, err)
+		}
+		parts = append(parts, id)
+		if rest == "" {
+			return parts, nil
+		}
+		rest = rest[1:]
+	}
+}
+
+// cutIdent leaves a rest that is empty or starts with a dot.
+func cutIdent(s string) (id Ident, rest string, err error) {
+	if s != "" && (s[0] == '"' || s[0] == '`') {
+		id, rest, err = cutQuoted(s)
+	} else {
+		end := strings.IndexByte(s, '.')
+		if end < 0 {
+			end = len(s)
+		}
+		id, rest = Ident{Text: s[:end]}, s[end:]
+		if i := strings.IndexAny(id.Text, " \t\r\n\"`,;"); i >= 0 {
+			err = fmt.Errorf("it holds %q; write several names as a list, [a, b], and put an unusual name in double quotes", id.Text[i])
+		}
+	}
+	if err == nil && (id.Text == "" || strings.ContainsRune(id.Text, 0)) {
+		err = errors.New("a part of it is empty")
+	}
+	return id, rest, err
+}
+
+func cutQuoted(s string) (Ident, string, error) {
+	var text strings.Builder
+	for i := 1; i < len(s); i++ {
+		switch {
+		case s[i] != s[0]:
+			text.WriteByte(s[i])
+		case i+1 < len(s) && s[i+1] == s[0]:
+			text.WriteByte(s[i])
+			i++
+		case i+1 < len(s) && s[i+1] != '.':
+			return Ident{}, "", errors.New("a dot must follow the closing quote")
+		default:
+			return Ident{text.String(), true}, s[i+1:], nil
+		}
+	}
+	return Ident{}, "", errors.New("a quote is not closed")
+}
+
+// String is the identifier as a user would write it.
+func (id Ident) String() string {
+	if id.Quoted {
+		return `"` + strings.ReplaceAll(id.Text, `"`, `""`) + `"`
+	}
+	return id.Text
+}
+
+// ParsePattern reads TABLE or SCHEMA.TABLE. Outside quotes, * and ? are wildcards.
+func ParsePattern(text string) (Pattern, error) {
+	parts, err := ParseIdents(text)
+	if err != nil {
+		return Pattern{}, err
+	}
+	if len(parts) > 2 {
+		return Pattern{}, fmt.Errorf("%q has too many parts: write TABLE or SCHEMA.TABLE", text)
+	}
+	return Pattern{strings.TrimSpace(text), parts}, nil
+}
+
+// Exactly is the pattern that matches one name.
+func Exactly(name Name) Pattern {
+	return Pattern{name.String(), []Ident{{name.Schema, true}, {name.Table, true}}}
+}
+
+func (p Pattern) String() string { return p.text }
+
+// IsZero reports that no pattern was given.
+func (p Pattern) IsZero() bool { return p.parts == nil }
+
+// Qualified reports whether the pattern names a schema.
+func (p Pattern) Qualified() bool { return len(p.parts) == 2 }
+
+// IsGlob reports whether the pattern has a wildcard.
+func (p Pattern) IsGlob() bool {
+	for _, id := range p.parts {
+		if id.isGlob() {
+			return true
+		}
+	}
+	return false
+}
+
+func (id Ident) isGlob() bool { return !id.Quoted && strings.ContainsAny(id.Text, "*?") }
+
+// Name is the table that a pattern without wildcards stands for.
+func (p Pattern) Name(n Naming) Name {
+	name := Name{n.DefaultSchema, n.Tables.Fold(p.parts[len(p.parts)-1])}
+	if p.Qualified() {
+		name.Schema = n.Tables.Fold(p.parts[0])
+	}
+	return name
+}
+
+// Matcher tests names against the pattern, by the engine's rules.
+func (p Pattern) Matcher(n Naming) func(Name) bool {
+	schema := Ident{n.DefaultSchema, true}
+	if p.Qualified() {
+		schema = p.parts[0]
+	}
+	inSchema, isTable := schema.matcher(n.Tables), p.parts[len(p.parts)-1].matcher(n.Tables)
+	return func(name Name) bool { return inSchema(name.Schema) && isTable(name.Table) }
+}
+
+func (id Ident) matcher(c Case) func(string) bool {
+	if !id.isGlob() {
+		return func(s string) bool { return c.Is(id, s) }
+	}
+	flags := "(?s)"
+	if c == CaseIgnored {
+		flags = "(?si)"
+	}
+	quoted := regexp.QuoteMeta(strings.ToValidUTF8(c.Fold(id), "\uFFFD"))
+	return regexp.MustCompile(flags + "^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(quoted) + "$").MatchString
+}

@@ -1,0 +1,172 @@
+package db
+
+import "time"
+
+// Rows is the part of a table that satisfies a condition. A nil Where is every row.
+type Rows struct {
+	Table *Table
+	Where Pred
+	// Only, when not nil, limits the rows to these partitions and those below them.
+	Only []Partition
+}
+
+// And narrows the rows.
+func (r Rows) And(preds ...Pred) Rows {
+	r.Where = All(append([]Pred{r.Where}, preds...)...)
+	return r
+}
+
+// Pred is a condition on a row, which a dialect renders.
+type Pred interface{ pred() }
+
+type (
+	// And holds when every part does.
+	And []Pred
+	// Or holds when any part does.
+	Or []Pred
+	// Not holds when its part is false or unknown.
+	Not struct{ Pred Pred }
+	// Raw is SQL that a user wrote. Reader.Check must have passed it.
+	Raw string
+	// Gap stands, in SQL for people, for a condition known only when a batch runs.
+	Gap string
+	// Window is a range of physical positions, in the engine's own notation.
+	Window struct{ From, To string }
+	// AtMost limits a change to so many of the rows, where a table has no order to page by.
+	AtMost int
+
+	// Null holds when the column is NULL.
+	Null struct{ Column Column }
+
+	// Compare orders the columns, taken together, against a key.
+	Compare struct {
+		Columns []Column
+		Op      Op
+		Key     Key
+	}
+
+	// In holds for rows with one of the keys. Without Exact, the engine's
+	// collation decides what is equal.
+	In struct {
+		Columns []Column
+		Keys    []Key
+		Exact   bool
+	}
+
+	// Related holds when some row of Rows has Inner equal to this row's Outer.
+	Related struct {
+		Rows         Rows
+		Outer, Inner []Column
+		// Later, if set, also requires that row to sort after this one by these
+		// columns, which both tables have.
+		Later []Column
+	}
+
+	// Expired holds when a date is known and earlier than Cutoff, whose
+	// location is the zone of dates that have none.
+	Expired struct {
+		Column Column
+		Cutoff time.Time
+	}
+	// Undated holds for NULL and zero dates.
+	Undated struct{ Column Column }
+	// Misfit holds for values that are not dates in the column's Format.
+	Misfit struct{ Column Column }
+
+	// Holds is true while a field still has a value that expiry would remove.
+	Holds struct{ Field Field }
+	// Buried is true when a JSON field lies where removing it by path cannot reach, as inside an array.
+	Buried struct{ Field Field }
+)
+
+// Op is a comparison.
+type Op string
+
+// The comparisons.
+const (
+	Equal     Op = "="
+	Less      Op = "<"
+	LessEq    Op = "<="
+	Greater   Op = ">"
+	GreaterEq Op = ">="
+)
+
+// Field is a column, or a path inside a JSON column, and what it becomes when it expires.
+type Field struct {
+	Column Column
+	Path   []string
+	// Replacement is nil for NULL, or for removal of the path.
+	Replacement *string
+}
+
+// All joins conditions, leaving out those that are nil or empty.
+func All(preds ...Pred) Pred {
+	var all And
+	for _, p := range preds {
+		switch p := p.(type) {
+		case nil:
+		case And:
+			all = append(all, p...)
+		case Raw:
+			if p != "" {
+				all = append(all, p)
+			}
+		default:
+			all = append(all, p)
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return all
+}
+
+// NotNull holds when none of the columns is NULL.
+func NotNull(columns ...Column) Pred {
+	var preds []Pred
+	for _, c := range columns {
+		if c.Nullable {
+			preds = append(preds, Not{Null{c}})
+		}
+	}
+	return All(preds...)
+}
+
+// Is compares one column with a value in its text form.
+func Is(c Column, op Op, text string) Pred {
+	return Compare{[]Column{c}, op, Key(nil).Append(c.Value(text))}
+}
+
+// Visit calls f for a condition and for each of its parts, but not for those of a related table.
+func Visit(p Pred, f func(Pred)) {
+	f(p)
+	var parts []Pred
+	switch p := p.(type) {
+	case And:
+		parts = p
+	case Or:
+		parts = p
+	case Not:
+		parts = []Pred{p.Pred}
+	}
+	for _, part := range parts {
+		Visit(part, f)
+	}
+}
+
+func (And) pred()     {}
+func (Or) pred()      {}
+func (Not) pred()     {}
+func (Raw) pred()     {}
+func (Gap) pred()     {}
+func (Window) pred()  {}
+func (AtMost) pred()  {}
+func (Null) pred()    {}
+func (Compare) pred() {}
+func (In) pred()      {}
+func (Related) pred() {}
+func (Expired) pred() {}
+func (Undated) pred() {}
+func (Misfit) pred()  {}
+func (Holds) pred()   {}
+func (Buried) pred()  {}

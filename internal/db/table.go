@@ -1,0 +1,271 @@
+package db
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+// Kind is the sort of a relation.
+type Kind string
+
+// The kinds of relation.
+const (
+	KindTable     Kind = "table"
+	KindPartition Kind = "partition"
+	KindView      Kind = "view"
+	// KindOther can be read but is not housekeep's to change: foreign and virtual tables.
+	KindOther Kind = "other"
+)
+
+// Entry is a line of the catalog.
+type Entry struct {
+	Name Name
+	Kind Kind
+}
+
+// Table is everything that a job needs to know about a relation.
+type Table struct {
+	Entry
+	// ID changes when the name comes to mean another table, where the engine can tell.
+	ID string
+	// Rows and Bytes are the catalog's estimates.
+	Rows, Bytes int64
+	Columns     []Column
+	Indexes     []Index
+	// RowID stands in for a primary key inside one transaction, where the engine has one.
+	RowID []Column
+	// References are the table's own foreign keys; ReferencedBy are those that point at it.
+	References, ReferencedBy []ForeignKey
+	Triggers                 []Trigger
+	Dependents               []Dependent
+	Partitions               []Partition
+	Traits                   []Trait
+	// Alias is the name that a user's condition knows the table by, if not its own.
+	Alias string
+}
+
+// Trait is something unusual about a table.
+type Trait string
+
+// The traits, as catalog queries spell them.
+const (
+	TraitUnlogged         Trait = "unlogged"
+	TraitNoRollback       Trait = "no_rollback"
+	TraitVersioned        Trait = "versioned"
+	TraitInherited        Trait = "inherited"
+	TraitRules            Trait = "rules"
+	TraitNoReplicaID      Trait = "no_replica_identity"
+	TraitHiddenDependents Trait = "hidden_dependents"
+	// TraitCounterResets means that TRUNCATE restarts the table's auto-increment counter.
+	TraitCounterResets Trait = "counter_resets"
+)
+
+// Has reports whether the table has the trait.
+func (t *Table) Has(trait Trait) bool { return slices.Contains(t.Traits, trait) }
+
+// Class is the family of a column's type.
+type Class string
+
+// The classes, as catalog queries spell them.
+const (
+	// Integer values fit an int64; wider ones are Decimal.
+	Integer Class = "integer"
+	Decimal Class = "decimal"
+	Float   Class = "float"
+	Bool    Class = "bool"
+	Text    Class = "text"
+	Enum    Class = "enum"
+	UUID    Class = "uuid"
+	Binary  Class = "binary"
+	Date    Class = "date"
+	// Timestamp has no zone; Instant has one.
+	Timestamp Class = "timestamp"
+	Instant   Class = "instant"
+	JSON      Class = "json"
+	Other     Class = "other"
+)
+
+// IsTime reports whether values of the class are dates or timestamps.
+func (c Class) IsTime() bool { return c == Date || c == Timestamp || c == Instant }
+
+// IsNumber reports whether values of the class are exact numbers.
+func (c Class) IsNumber() bool { return c == Integer || c == Decimal }
+
+// Column is a column of a relation.
+type Column struct {
+	Name  string
+	Class Class
+	// Type is the engine's spelling, CopyType the one for an audit copy, and
+	// BareType one without a length, to which a cast never cuts or rounds.
+	Type, CopyType, BareType string
+	// Scale is the number of digits after the point, or -1 without a limit.
+	Scale    int
+	Nullable bool
+	// Loose means that "=" may match different text, as when it ignores case.
+	Loose bool
+	// Padded means char(n), whose trailing spaces carry no meaning.
+	Padded    bool
+	Generated bool
+	// Serial means that the database numbers the rows itself.
+	Serial bool
+	// Touched columns are set to the current time by every UPDATE.
+	Touched bool
+	// Untyped columns accept values of any type, whatever they declare.
+	Untyped bool
+	// Format, when set, makes the column stand for the moment that its text or number encodes.
+	Format DateFormat
+}
+
+// Index is an index. Columns stops at the first expression.
+type Index struct {
+	Name    string
+	Columns []string
+	// Unique holds for exactly Columns, in every row.
+	Primary, Unique bool
+}
+
+// ForeignKey says that Child's columns reference Parent's.
+type ForeignKey struct {
+	Name                        string
+	Child, Parent               Name
+	ChildColumns, ParentColumns []string
+	// OnDelete is empty when the engine refuses the delete, else CASCADE, SET NULL or SET DEFAULT.
+	OnDelete string
+}
+
+func (fk ForeignKey) String() string {
+	text := fk.Name + " of " + fk.Child.String()
+	if fk.OnDelete != "" {
+		text += " (ON DELETE " + fk.OnDelete + ")"
+	}
+	return text
+}
+
+// Event is a kind of statement that fires triggers.
+type Event string
+
+// The events.
+const (
+	OnInsert Event = "INSERT"
+	OnUpdate Event = "UPDATE"
+	OnDelete Event = "DELETE"
+)
+
+// Trigger is an enabled trigger, once for each of its events.
+type Trigger struct {
+	Name  string
+	Event Event
+}
+
+// Dependent is an object that would break, or stop a drop, if Of went away.
+type Dependent struct {
+	// Of is the table itself or one of its partitions.
+	Of Name
+	// What reads like "view reports.open_orders".
+	What string
+	// Materialized dependents keep their own copy of values.
+	Materialized bool
+}
+
+// Column finds a column by its exact name.
+func (t *Table) Column(name string) (Column, bool) {
+	for _, c := range t.Columns {
+		if c.Name == name {
+			return c, true
+		}
+	}
+	return Column{}, false
+}
+
+// Named returns the columns with these exact names, skipping any that the table lacks.
+func (t *Table) Named(names ...string) []Column {
+	var columns []Column
+	for _, name := range names {
+		if c, ok := t.Column(name); ok {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+// Lookup finds the columns that a user named.
+func (t *Table) Lookup(n Naming, ids ...Ident) ([]Column, error) {
+	columns := make([]Column, len(ids))
+	for i, id := range ids {
+		at := slices.IndexFunc(t.Columns, func(c Column) bool { return n.Columns.Is(id, c.Name) })
+		if at < 0 {
+			names := Names(t.Columns)
+			return nil, fmt.Errorf("%s has no column %s; %s", t.Name, id, words.Suggest(id.Text, names, "its columns are"))
+		}
+		columns[i] = t.Columns[at]
+	}
+	return columns, nil
+}
+
+// PrimaryKey is nil when the table has none.
+func (t *Table) PrimaryKey() []Column {
+	for _, ix := range t.Indexes {
+		if ix.Primary {
+			return t.Named(ix.Columns...)
+		}
+	}
+	return nil
+}
+
+// Identity is a set of columns that tells the rows apart and whose values can
+// be read, bound again and ordered. It is nil when the table has none.
+func (t *Table) Identity() []Column {
+	var best []Column
+	for _, ix := range t.Indexes {
+		columns := t.Named(ix.Columns...)
+		unfit := slices.ContainsFunc(columns, func(c Column) bool {
+			return c.Nullable || slices.Contains([]Class{Float, Enum, JSON, Other}, c.Class)
+		})
+		if ix.Unique && !unfit && len(columns) == len(ix.Columns) && (best == nil || ix.Primary) {
+			best = columns
+		}
+	}
+	return best
+}
+
+// IsUnique reports whether no two rows can share these columns' values.
+func (t *Table) IsUnique(columns []Column) bool {
+	names := Names(columns)
+	return slices.ContainsFunc(t.Indexes, func(ix Index) bool {
+		return ix.Unique && !slices.ContainsFunc(ix.Columns, func(c string) bool { return !slices.Contains(names, c) })
+	})
+}
+
+// IsIndexed reports whether an index starts with one of the columns.
+func (t *Table) IsIndexed(columns []Column) bool {
+	names := Names(columns)
+	return slices.ContainsFunc(t.Indexes, func(ix Index) bool {
+		return len(ix.Columns) > 0 && slices.Contains(names, ix.Columns[0])
+	})
+}
+
+// TriggersOn names the triggers that an event fires.
+func (t *Table) TriggersOn(event Event) []string {
+	var names []string
+	for _, tr := range t.Triggers {
+		if tr.Event == event && !slices.Contains(names, tr.Name) {
+			names = append(names, tr.Name)
+		}
+	}
+	return names
+}
+
+// Names lists the columns' names.
+func Names(columns []Column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// List is the columns' names for a message.
+func List(columns []Column) string { return strings.Join(Names(columns), ", ") }

@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Connection is a URL that may hold ${VAR} and ${file:PATH}.
+type Connection struct {
+	at       Place
+	template string
+	// Dir is where its relative paths start.
+	Dir string
+}
+
+// Literal is a URL from the command line, which is taken as it is.
+func Literal(url string) Connection { return Connection{template: url} }
+
+// IsZero reports that no URL was given.
+func (c Connection) IsZero() bool { return c.template == "" }
+
+// At is where the URL was written.
+func (c Connection) At() Place { return c.at }
+
+var reference = regexp.MustCompile(`\$\{([^}]*)\}`)
+
+// URL fills in the references. It is called only for a connection that is
+// used, so that one job does not need another's secrets.
+func (c Connection) URL() (string, error) {
+	if c.at.File == "" {
+		return c.template, nil
+	}
+	// Masking the references keeps a slash or an @ in ${file:...} from being read as part of the URL.
+	shape := reference.ReplaceAllStringFunc(c.template, func(ref string) string { return strings.Repeat("x", len(ref)) })
+	credentialsFrom, credentialsTo, query := strings.Index(shape, "://"), strings.LastIndex(shape, "@"), strings.Index(shape, "?")
+	var out strings.Builder
+	done := 0
+	for _, m := range reference.FindAllStringSubmatchIndex(c.template, -1) {
+		value, err := c.lookup(c.template[m[2]:m[3]])
+		if err != nil {
+			return "", err
+		}
+		inCredentials := credentialsFrom >= 0 && m[0] > credentialsFrom && m[0] < credentialsTo
+		if inCredentials || query >= 0 && m[0] > query && shape[m[0]-1] == '=' {
+			value = strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+		}
+		out.WriteString(c.template[done:m[0]] + value)
+		done = m[1]
+	}
+	return out.String() + c.template[done:], nil
+}
+
+func (c Connection) lookup(name string) (string, error) {
+	if path, ok := strings.CutPrefix(name, "file:"); ok {
+		data, err := os.ReadFile(Resolve(c.Dir, path))
+		if err != nil {
+			return "", c.at.Errorf("${%s}: %v", name, err)
+		}
+		return strings.TrimRight(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n"), nil
+	}
+	value, ok := os.LookupEnv(name)
+	if !ok || value == "" && c.template == "${"+name+"}" {
+		return "", c.at.Errorf("the environment variable %s is not set; export it, or write the value in the file", name)
+	}
+	return value, nil
+}
+
+// Resolve makes a path relative to dir, unless it is absolute.
+func Resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

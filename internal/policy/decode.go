@@ -1,0 +1,127 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+// decoder reads the value of one key. Errors without a place get the key's.
+type decoder func(*node) error
+
+// fields are the keys that a mapping may have.
+type fields map[string]decoder
+
+func (f fields) decode(n *node) error {
+	if n.shape != mapping {
+		return fmt.Errorf("expected keys with values, such as %s", words.Some(slices.Sorted(maps.Keys(f))))
+	}
+	return entries(func(key, value *node) error {
+		d, ok := f[key.text]
+		if !ok {
+			known := slices.Sorted(maps.Keys(f))
+			if near := words.Nearest(key.text, known); near != "" {
+				return key.at.Errorf("unknown key %q; did you mean %s?", key.text, near)
+			}
+			return key.at.Errorf("unknown key %q; the keys here are %s", key.text, strings.Join(known, ", "))
+		}
+		return d(value)
+	})(n)
+}
+
+// entries reads a mapping, and reports every mistake in it rather than the first.
+func entries(each func(key, value *node) error) decoder {
+	return func(n *node) error {
+		if n.shape != mapping {
+			return errors.New("expected names with values, as in {name: value}")
+		}
+		var errs []error
+		for i, key := range n.keys {
+			errs = append(errs, placed(key.at, key.text+": ", each(key, n.items[i])))
+		}
+		return errors.Join(errs...)
+	}
+}
+
+func placed(at Place, prefix string, err error) error {
+	if err == nil || errors.As(err, new(*Error)) {
+		return err
+	}
+	return at.Errorf("%s%v", prefix, err)
+}
+
+func value[T any](into *T, parse func(string) (T, error)) decoder {
+	return func(n *node) (err error) {
+		switch {
+		case n.shape == empty || n.shape == scalar && strings.TrimSpace(n.text) == "":
+			return errors.New("the value is missing")
+		case n.shape != scalar:
+			return errors.New("expected a single value")
+		}
+		*into, err = parse(strings.TrimSpace(n.text))
+		return err
+	}
+}
+
+func optional[T any](into **T, parse func(string) (T, error)) decoder {
+	return func(n *node) error {
+		*into = new(T)
+		return value(*into, parse)(n)
+	}
+}
+
+func values[T any](into *[]T, parse func(string) (T, error)) decoder {
+	return func(n *node) error {
+		for _, item := range n.each() {
+			var v T
+			if err := value(&v, parse)(item); err != nil {
+				return err
+			}
+			*into = append(*into, v)
+		}
+		return nil
+	}
+}
+
+func text[T ~string](s string) (T, error) { return T(s), nil }
+
+// OneOf parses an enumeration, in any letter case.
+func OneOf[T ~string](choices ...T) func(string) (T, error) {
+	return func(s string) (T, error) {
+		names := make([]string, len(choices))
+		for i, c := range choices {
+			if strings.EqualFold(s, string(c)) {
+				return c, nil
+			}
+			names[i] = string(c)
+		}
+		return "", fmt.Errorf("%q is not one of %s", s, strings.Join(names, ", "))
+	}
+}
+
+func boolean(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is not true or false", s)
+}
+
+// ParseColumn reads the name of one column.
+func ParseColumn(s string) (db.Ident, error) {
+	ids, err := db.ParseIdents(s)
+	if err != nil {
+		return db.Ident{}, err
+	}
+	if len(ids) > 1 {
+		return db.Ident{}, fmt.Errorf("%q is not a column's name; leave the table out, or put the name in double quotes", s)
+	}
+	return ids[0], nil
+}

@@ -1,0 +1,163 @@
+package policy
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Duration is a length of time. Months and days follow the calendar.
+type Duration struct {
+	months, days int
+	clock        time.Duration
+	forever      bool
+	text         string
+}
+
+const (
+	day     = 24 * time.Hour
+	maxDays = 366 * 1000
+)
+
+var (
+	durationPart = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-z]+)\s*`)
+	bareNumber   = regexp.MustCompile(`^\d+(\.\d+)?$`)
+	units        = map[string]Duration{}
+)
+
+func init() {
+	for names, unit := range map[string]Duration{
+		"ms msec millisecond milliseconds": {clock: time.Millisecond},
+		"s sec secs second seconds":        {clock: time.Second},
+		"m min mins minute minutes":        {clock: time.Minute},
+		"h hr hrs hour hours":              {clock: time.Hour},
+		"d day days":                       {days: 1},
+		"w wk week weeks":                  {days: 7},
+		"mo mon month months":              {months: 1},
+		"y yr yrs year years":              {months: 12},
+	} {
+		for name := range strings.FieldsSeq(names) {
+			units[name] = unit
+		}
+	}
+}
+
+// ParseAge reads how long data stays. It will not guess whether "6m" is minutes or months.
+func ParseAge(text string) (Duration, error) { return parseDuration(text, true) }
+
+// ParseSpan reads a limit on a run, such as 500ms or 2 hours.
+func ParseSpan(text string) (time.Duration, error) {
+	d, err := parseDuration(text, false)
+	if err == nil && (d.forever || d.months > 0 || d.days > 366) {
+		err = fmt.Errorf("%q is too long for a limit; leave the limit out to have none", text)
+	}
+	return time.Duration(d.days)*day + d.clock, err
+}
+
+func parseDuration(text string, isAge bool) (Duration, error) {
+	d := Duration{text: strings.Join(strings.Fields(text), " ")}
+	rest := strings.ToLower(d.text)
+	switch {
+	case rest == "forever":
+		d.forever = true
+		return d, nil
+	case bareNumber.MatchString(rest):
+		return d, fmt.Errorf("%s has no unit; write, for example, \"%[1]s days\" or \"%[1]s seconds\"", d.text)
+	}
+	for first := true; first || rest != ""; first = false {
+		m := durationPart.FindStringSubmatch(rest)
+		if m == nil {
+			return d, fmt.Errorf("%q is not a duration; write a number and a unit, such as 30 days, 12 hours or 500ms", text)
+		}
+		rest = rest[len(m[0]):]
+		if m[2] == "m" && isAge {
+			return d, fmt.Errorf("%q could mean minutes or months; write \"%s minutes\" or \"%[2]s months\"", text, m[1])
+		}
+		if err := d.add(m[1], m[2]); err != nil {
+			return d, fmt.Errorf("%q: %w", text, err)
+		}
+	}
+	return d, nil
+}
+
+func (d *Duration) add(number, unitName string) error {
+	unit, ok := units[unitName]
+	if !ok {
+		return fmt.Errorf("%q is not a unit; use milliseconds, seconds, minutes, hours, days, weeks, months or years", unitName)
+	}
+	n, _ := strconv.ParseFloat(number, 64)
+	if unit.clock == 0 && (n != math.Trunc(n) || strings.Contains(number, ".")) {
+		return fmt.Errorf("%s must be a whole number; use a smaller unit", number)
+	}
+	if n*float64(unit.months*30+unit.days)+float64(d.months*30+d.days) > maxDays || n*float64(unit.clock)+float64(d.clock) > math.MaxInt64/2 {
+		return fmt.Errorf("%s is too long; to keep data for good, write forever", number)
+	}
+	d.months += int(n) * unit.months
+	d.days += int(n) * unit.days
+	d.clock += time.Duration(n * float64(unit.clock))
+	return nil
+}
+
+func (d Duration) String() string { return d.text }
+
+// IsZero reports a duration of no time at all.
+func (d Duration) IsZero() bool { return d.Same(Duration{}) }
+
+// IsForever reports a duration that never ends.
+func (d Duration) IsForever() bool { return d.forever }
+
+// Same reports whether two durations are equal, however they were written.
+func (d Duration) Same(other Duration) bool {
+	d.text = other.text
+	return d == other
+}
+
+// Before is the moment this long before t, in t's zone.
+func (d Duration) Before(t time.Time) time.Time { return d.shift(t, -1) }
+
+// After is the moment this long after t, in t's zone.
+func (d Duration) After(t time.Time) time.Time { return d.shift(t, 1) }
+
+func (d Duration) shift(t time.Time, sign int) time.Time {
+	if d.months != 0 {
+		moved := t.AddDate(0, sign*d.months, 0)
+		// AddDate takes a month before 31 March to be 3 March, which would expire rows early.
+		if moved.Day() != t.Day() {
+			moved = moved.AddDate(0, 0, -moved.Day())
+		}
+		t = moved
+	}
+	if d.days != 0 {
+		t = t.AddDate(0, 0, sign*d.days)
+	}
+	return t.Add(time.Duration(sign) * d.clock)
+}
+
+// Canonical is text that ParseAge reads back without the policy's classes.
+func (d Duration) Canonical() string {
+	if d.forever {
+		return "forever"
+	}
+	var parts []string
+	for _, part := range []struct {
+		n    int64
+		unit string
+	}{{int64(d.months), "months"}, {int64(d.days), "days"}, {int64(d.clock / time.Second), "seconds"}, {int64(d.clock % time.Second / time.Millisecond), "ms"}} {
+		if part.n != 0 {
+			parts = append(parts, fmt.Sprint(part.n, " ", part.unit))
+		}
+	}
+	if parts == nil {
+		return "0 seconds"
+	}
+	return strings.Join(parts, " ")
+}
+
+// shorter compares from a fixed day, since months have no one length.
+func (d Duration) shorter(other Duration) bool {
+	from := time.Date(2001, time.March, 1, 0, 0, 0, 0, time.UTC)
+	return !d.forever && (other.forever || d.After(from).Before(other.After(from)))
+}

@@ -1,0 +1,239 @@
+// Package policy reads the policy file and resolves its rules against a catalog.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Policy is a parsed policy file.
+type Policy struct {
+	// Dir is the folder that relative paths start from.
+	Dir  string
+	Hash string
+
+	Warehouse   Connection
+	Sources     map[string]Connection
+	Zone        *time.Location
+	AuditSchema string
+	Limits      Limits
+	Exclude     []db.Pattern
+
+	Staging   []Staging
+	Retention []Retention
+	Reconcile []Reconcile
+}
+
+// Empty is the policy of a command that has no file.
+func Empty() *Policy { return &Policy{Zone: time.UTC, Sources: map[string]Connection{}} }
+
+// Place is a line of a file. It is zero for what came from the command line.
+type Place struct {
+	File string
+	Line int
+}
+
+func (p Place) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+
+// Error is a mistake in the policy.
+type Error struct {
+	At      Place
+	Message string
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.At.File == "":
+		return e.Message
+	case e.At.Line == 0:
+		return e.At.File + ": " + e.Message
+	}
+	return e.At.String() + ": " + e.Message
+}
+
+// Errorf is an Error at this place.
+func (p Place) Errorf(format string, args ...any) error {
+	return &Error{p, fmt.Sprintf(format, args...)}
+}
+
+// Limits bound how hard a run works. A nil field is inherited.
+type Limits struct {
+	LockTimeout, BatchTime, Sleep, MaxRuntime, MaxLag *time.Duration
+	BatchSize, Parallel                               *int
+}
+
+// Or fills the fields that are not set from base.
+func (l Limits) Or(base Limits) Limits {
+	return Limits{
+		LockTimeout: cmp.Or(l.LockTimeout, base.LockTimeout),
+		BatchTime:   cmp.Or(l.BatchTime, base.BatchTime),
+		Sleep:       cmp.Or(l.Sleep, base.Sleep),
+		MaxRuntime:  cmp.Or(l.MaxRuntime, base.MaxRuntime),
+		MaxLag:      cmp.Or(l.MaxLag, base.MaxLag),
+		BatchSize:   cmp.Or(l.BatchSize, base.BatchSize),
+		Parallel:    cmp.Or(l.Parallel, base.Parallel),
+	}
+}
+
+// DefaultLimits sets every field. Zero means no limit, and for BatchSize, sizing by time.
+func DefaultLimits() Limits {
+	return Limits{
+		LockTimeout: new(2 * time.Second),
+		BatchTime:   new(500 * time.Millisecond),
+		Sleep:       new(time.Duration(0)),
+		MaxRuntime:  new(time.Duration(0)),
+		MaxLag:      new(time.Duration(0)),
+		BatchSize:   new(0),
+		Parallel:    new(1),
+	}
+}
+
+// Rule is what rules of every job have.
+type Rule struct {
+	At              Place
+	Name, Owner     string
+	Tables, Exclude []db.Pattern
+	Limits          Limits
+	// Every skips the rule if it was done more recently.
+	Every  *Duration
+	Mode   Mode
+	Accept []result.Guard
+}
+
+// Common gives generic code the shared part of a rule.
+func (r Rule) Common() Rule { return r }
+
+// Accepts reports whether the owner has taken a guard's risk.
+func (r Rule) Accepts(g result.Guard) bool { return slices.Contains(r.Accept, g) }
+
+// Acceptable lists the guards whose risk is the owner's to take.
+var Acceptable = []result.Guard{
+	result.GuardEmptySource, result.GuardHiddenRows, result.GuardUnloggedSource, result.GuardSourceLag,
+	result.GuardHiddenDependents, result.GuardDateFormat, result.GuardNarrowing,
+}
+
+// Mode says whether a rule changes anything.
+type Mode string
+
+// The modes.
+const (
+	Enforce Mode = "enforce"
+	Report  Mode = "report"
+)
+
+// Staging is a rule for scratch tables.
+type Staging struct {
+	Rule
+	Kind StagingKind
+	Idle Duration
+}
+
+// StagingKind decides between TRUNCATE and DROP.
+type StagingKind string
+
+// The kinds.
+const (
+	Auto      StagingKind = "auto"
+	Reused    StagingKind = "reused"
+	Temporary StagingKind = "temporary"
+)
+
+// Retention is a rule for old rows and values. Nil and empty fields are not set.
+type Retention struct {
+	Rule
+	DateColumn     *db.Ident
+	DateFormat     db.DateFormat
+	Keep           *Duration
+	Where          db.Raw
+	Columns        []Expiry
+	PartitionsOnly *bool
+	Premake        *Duration
+	Referenced     Referenced
+	MaxExpired     *Share
+	Compact        *Compact
+	MaxRows        *int64
+	MaxSize        *int64
+	Vacuum         *bool
+}
+
+// Expiry is the lifetime of a column, or of a field inside a JSON column.
+type Expiry struct {
+	At Place
+	// Path is the column and then the JSON keys.
+	Path []db.Ident
+	Keep Duration
+	// Set replaces the value, where NULL will not do.
+	Set *string
+}
+
+// Compact keeps only the latest row of each key, among rows older than After.
+type Compact struct {
+	Key   []db.Ident
+	After Duration
+	// OrderBy breaks ties between rows of the same date.
+	OrderBy []db.Ident
+}
+
+// Referenced says what happens to a row that other rows reference.
+type Referenced string
+
+// The choices.
+const (
+	RefuseReferenced Referenced = "refuse"
+	KeepReferenced   Referenced = "keep"
+	MoveReferenced   Referenced = "move"
+)
+
+// SameDatabase is the source name that means the warehouse itself.
+const SameDatabase = "warehouse"
+
+// Reconcile is a rule for rows that vanished from their source.
+type Reconcile struct {
+	Rule
+	Source             string
+	SourceTable        db.Pattern
+	Key, SourceKey     []db.Ident
+	Where, SourceWhere []db.Raw
+	DeletesTable       db.Pattern
+	DeletesKey         []db.Ident
+	Action             Action
+	TagColumn          *db.Ident
+	Referenced         Referenced
+	MaxOrphans         *Share
+	MissingFor         *Duration
+	// UUIDSwap says that binary UUIDs have their time fields swapped, as UUID_TO_BIN(u, 1) stores them.
+	UUIDSwap bool
+}
+
+// Action is what reconcile does with an orphan.
+type Action string
+
+// The actions.
+const (
+	Move Action = "move"
+	Tag  Action = "tag"
+)
+
+// Validate checks the keys that only make sense together.
+func (r Reconcile) Validate() error {
+	switch {
+	case r.Action == Tag && r.TagColumn == nil:
+		return r.At.Errorf("action tag needs tag_column (--tag-column): a nullable timestamp or a boolean column to mark orphans in")
+	case r.Action != Tag && r.TagColumn != nil:
+		return r.At.Errorf("tag_column is set, but the action is move; add action: tag (--action tag), or remove it")
+	case r.Key != nil && r.SourceKey != nil && len(r.Key) != len(r.SourceKey):
+		return r.At.Errorf("key has %d columns and source_key has %d; they are paired in order", len(r.Key), len(r.SourceKey))
+	case r.DeletesKey != nil && r.DeletesTable.IsZero():
+		return r.At.Errorf("deletes_key needs deletes_table")
+	case r.SourceTable.IsGlob() || r.DeletesTable.IsGlob():
+		return r.At.Errorf("source_table and deletes_table each name one table, without wildcards")
+	case r.Source == SameDatabase && r.SourceTable.IsZero():
+		return r.At.Errorf("with source: warehouse, source_table (--source-table) must name the landed copy to compare with")
+	}
+	return nil
+}

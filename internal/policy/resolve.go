@@ -1,0 +1,194 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Catalog is what rules are resolved against.
+type Catalog struct {
+	Naming  db.Naming
+	Entries []db.Entry
+	// Own reports the tables that belong to housekeep.
+	Own func(db.Name) bool
+}
+
+// Target is a rule for one table.
+type Target[R any] struct {
+	Table db.Name
+	Rule  R
+	// Named is set when the rule gave the table's name rather than a glob.
+	Named bool
+}
+
+// Stale is a plain name in a rule that is not a table that housekeep may change.
+type Stale struct {
+	Job     result.Job
+	Rule    Rule
+	Table   db.Name
+	Problem error
+	// Absent is set when nothing has the name; Temporary when the rule expects that.
+	Absent, Temporary bool
+}
+
+// Resolved is a policy's rules, table by table.
+type Resolved struct {
+	Staging   []Target[Staging]
+	Retention []Target[Retention]
+	Reconcile []Target[Reconcile]
+	Stale     []Stale
+	Warnings  []string
+}
+
+// Resolve matches the rules with the catalog. Rules that conflict are an error.
+func (p *Policy) Resolve(c Catalog) (*Resolved, error) {
+	r := resolver{Catalog: c, Resolved: &Resolved{}, excluded: matchAny(p.Exclude, c.Naming)}
+	for _, pattern := range p.Exclude {
+		if len(r.matching(pattern)) == 0 && !pattern.IsGlob() {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("exclude: there is no table %s%s", pattern, r.hint(pattern)))
+		}
+	}
+	var stagingErr, retentionErr error
+	r.Staging, stagingErr = mergeEach(expand(&r, result.JobStaging, p.Staging), mergeStaging)
+	r.Retention, retentionErr = mergeEach(expand(&r, result.JobRetention, p.Retention),
+		func(ts []Target[Retention]) (Retention, error) { return mergeRetention(ts, c.Naming) })
+	r.Reconcile = expand(&r, result.JobReconcile, p.Reconcile)
+	return r.Resolved, errors.Join(stagingErr, retentionErr, distinctScopes(r.Reconcile),
+		notStaging(r.Staging, r.Retention), notStaging(r.Staging, r.Reconcile))
+}
+
+type resolver struct {
+	Catalog
+	*Resolved
+	excluded func(db.Name) bool
+}
+
+type anyRule interface{ Common() Rule }
+
+func matchAny(patterns []db.Pattern, n db.Naming) func(db.Name) bool {
+	matchers := make([]func(db.Name) bool, len(patterns))
+	for i, p := range patterns {
+		matchers[i] = p.Matcher(n)
+	}
+	return func(name db.Name) bool {
+		return slices.ContainsFunc(matchers, func(matches func(db.Name) bool) bool { return matches(name) })
+	}
+}
+
+func (c Catalog) matching(p db.Pattern) []db.Entry {
+	var found []db.Entry
+	matches := p.Matcher(c.Naming)
+	for _, e := range c.Entries {
+		if matches(e.Name) && (!p.IsGlob() || e.Kind == db.KindTable && !c.Own(e.Name)) {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// Find looks up one relation of any kind.
+func (c Catalog) Find(p db.Pattern) (db.Entry, error) {
+	found := c.matching(p)
+	if len(found) != 1 {
+		return db.Entry{}, fmt.Errorf("there is no table %s%s", p.Name(c.Naming), c.hint(p))
+	}
+	return found[0], nil
+}
+
+func (c Catalog) hint(p db.Pattern) string {
+	want := p.Name(c.Naming)
+	var names, elsewhere []string
+	for _, e := range c.Entries {
+		names = append(names, e.Name.String())
+		if e.Name.Table == want.Table {
+			elsewhere = append(elsewhere, e.Name.String())
+		}
+	}
+	switch {
+	case len(elsewhere) > 0:
+		return "; did you mean " + words.Some(elsewhere) + "?"
+	case words.Nearest(want.String(), names) != "":
+		return "; " + words.Suggest(want.String(), names, "")
+	}
+	return " that this user can see; correct the name, or grant access to it"
+}
+
+func expand[R anyRule](r *resolver, job result.Job, rules []R) []Target[R] {
+	var targets []Target[R]
+	for _, rule := range rules {
+		common := rule.Common()
+		ownExcluded, seen := matchAny(common.Exclude, r.Naming), map[db.Name]int{}
+		for _, p := range common.Tables {
+			found := r.matching(p)
+			if len(found) == 0 && p.IsGlob() {
+				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %s matches no table", common.At, p))
+			} else if name := p.Name(r.Naming); len(found) == 0 && !r.excluded(name) && !ownExcluded(name) {
+				_, err := r.Find(p)
+				staging, _ := anyRule(rule).(Staging)
+				r.Stale = append(r.Stale, Stale{job, common, name, err, true, staging.Kind == Temporary})
+			}
+			for _, e := range found {
+				if at, ok := seen[e.Name]; ok {
+					targets[at].Named = targets[at].Named || !p.IsGlob()
+				} else if r.excluded(e.Name) || ownExcluded(e.Name) {
+					continue
+				} else if err := r.changeable(e); err != nil {
+					r.Stale = append(r.Stale, Stale{Job: job, Rule: common, Table: e.Name, Problem: err})
+				} else {
+					seen[e.Name] = len(targets)
+					targets = append(targets, Target[R]{e.Name, rule, !p.IsGlob()})
+				}
+			}
+		}
+	}
+	return targets
+}
+
+func (c Catalog) changeable(e db.Entry) error {
+	switch {
+	case c.Own(e.Name):
+		return fmt.Errorf("%s belongs to housekeep's audit schema, which no rule may name", e.Name)
+	case e.Kind == db.KindPartition:
+		return fmt.Errorf("%s is a partition; name the table that it belongs to", e.Name)
+	case e.Kind == db.KindView:
+		return fmt.Errorf("%s is a view; name the table behind it", e.Name)
+	case e.Kind != db.KindTable:
+		return fmt.Errorf("%s is a foreign or virtual table, whose changes cannot be rolled back; name an ordinary table", e.Name)
+	}
+	return nil
+}
+
+func distinctScopes(targets []Target[Reconcile]) error {
+	earlier := map[db.Name][]Reconcile{}
+	for _, t := range targets {
+		for _, other := range earlier[t.Table] {
+			if t.Rule.Where == nil || other.Where == nil || slices.Equal(t.Rule.Where, other.Where) {
+				return t.Rule.At.Errorf("%s is also under the reconcile rule on line %d; give each rule its own where, or exclude the table from one", t.Table, other.At.Line)
+			}
+			if t.Rule.Name != "" && t.Rule.Name == other.Name {
+				return t.Rule.At.Errorf("the rule for %s on line %d is also named %q; give each its own name", t.Table, other.At.Line, other.Name)
+			}
+		}
+		earlier[t.Table] = append(earlier[t.Table], t.Rule)
+	}
+	return nil
+}
+
+func notStaging[R anyRule](staging []Target[Staging], others []Target[R]) error {
+	lines := map[db.Name]int{}
+	for _, s := range staging {
+		lines[s.Table] = cmp.Or(lines[s.Table], s.Rule.At.Line)
+	}
+	for _, t := range others {
+		if line, ok := lines[t.Table]; ok {
+			return t.Rule.Common().At.Errorf("%s is also under the staging rule on line %d, which would empty it; add \"exclude: [%[1]s]\" to one of the two rules", t.Table, line)
+		}
+	}
+	return nil
+}

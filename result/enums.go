@@ -1,0 +1,99 @@
+package result
+
+// Status is the outcome of a command. Each has its own exit code.
+type Status string
+
+// The outcomes of a command.
+const (
+	OK      Status = "ok"
+	Failed  Status = "failed"
+	Invalid Status = "invalid"
+	Refused Status = "refused"
+	Busy    Status = "busy"
+)
+
+// StepStatus is the outcome of a step.
+type StepStatus string
+
+// The outcomes of a step.
+const (
+	StepPlanned StepStatus = "planned"
+	StepDone    StepStatus = "done"
+	StepKept    StepStatus = "kept"
+	StepRefused StepStatus = "refused"
+	StepBusy    StepStatus = "busy"
+	StepFailed  StepStatus = "failed"
+)
+
+// Job is a kind of work.
+type Job string
+
+// The jobs.
+const (
+	JobStaging   Job = "staging"
+	JobRetention Job = "retention"
+	JobReconcile Job = "reconcile"
+	JobRestore   Job = "restore"
+)
+
+// Action is what a step does to its table.
+type Action string
+
+// The actions. ActionNone marks a step that ended before an action was chosen.
+const (
+	ActionNone            Action = "none"
+	ActionTruncate        Action = "truncate"
+	ActionDrop            Action = "drop"
+	ActionDeleteRows      Action = "delete_rows"
+	ActionDropPartition   Action = "drop_partition"
+	ActionCreatePartition Action = "create_partition"
+	ActionExpireColumn    Action = "expire_column"
+	ActionCompact         Action = "compact"
+	ActionVacuum          Action = "vacuum"
+	ActionMoveOrphans     Action = "move_orphans"
+	ActionTagOrphans      Action = "tag_orphans"
+	ActionClearTags       Action = "clear_tags"
+	ActionRestore         Action = "restore"
+)
+
+// Guard is the stable name of a check that can refuse a step.
+type Guard string
+
+// The guards.
+const (
+	GuardEmptySource      Guard = "empty_source"
+	GuardMaxOrphans       Guard = "max_orphans"
+	GuardMaxExpired       Guard = "max_expired"
+	GuardKeyTypes         Guard = "key_types"
+	GuardSurrogateKey     Guard = "surrogate_key"
+	GuardHiddenRows       Guard = "hidden_rows"
+	GuardUnloggedSource   Guard = "unlogged_source"
+	GuardSourceLag        Guard = "source_lag"
+	GuardReferenced       Guard = "referenced"
+	GuardDependents       Guard = "dependents"
+	GuardHiddenDependents Guard = "hidden_dependents"
+	GuardTableKind        Guard = "table_kind"
+	GuardDateFormat       Guard = "date_format"
+	GuardColumn           Guard = "column"
+	GuardPartitions       Guard = "partitions"
+	GuardConflict         Guard = "conflict"
+	GuardNarrowing        Guard = "narrowing"
+)
+
+// Outcome is the status of a command that ran these steps: a failure outranks
+// a refusal, which outranks work left for later.
+func Outcome(steps []Step) Status {
+	seen := map[StepStatus]bool{}
+	for i := range steps {
+		seen[steps[i].Status] = true
+	}
+	switch {
+	case seen[StepFailed]:
+		return Failed
+	case seen[StepRefused]:
+		return Refused
+	case seen[StepBusy]:
+		return Busy
+	}
+	return OK
+}
