@@ -62,7 +62,9 @@ type DDL struct {
 	Kind  DDLKind
 	Table *Table
 	// Partitions share a parent.
-	Partitions   []Partition
+	Partitions []Partition
+	// Spare, if set, is the rows that must not be lost. One in the partitions, under the lock, is ErrChanged.
+	Spare        Pred
 	Columns, Key []Column
 }
 

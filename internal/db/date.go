@@ -23,6 +23,9 @@ const (
 	TimeLayout = "2006-01-02 15:04:05.999999"
 )
 
+// Stamp is a moment as housekeep stores it: in UTC, and of one width, so that it also sorts as text.
+func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000000") }
+
 // Literal is the value of a date column at a moment, in its text form. The
 // moment's location is the zone of values that have none; a column of days gives its day.
 func (c Column) Literal(t time.Time) string {
@@ -87,3 +90,6 @@ func ParseTime(text string, zone *time.Location) (time.Time, bool) {
 	t, err := time.ParseInLocation(layout, text, zone)
 	return t, err == nil
 }
+
+// IsDay reports whether the column's dates have no time of day.
+func (c Column) IsDay() bool { return c.Class == Date || c.Format == YYYYMMDD }

@@ -21,6 +21,8 @@ type Source interface {
 type Catalog interface {
 	Naming() Naming
 	Now(ctx context.Context) (time.Time, error)
+	// User is the login, or empty where there are none.
+	User(ctx context.Context) (string, error)
 	// Lag is how far this server is behind its primary; zero on a primary.
 	Lag(ctx context.Context) (time.Duration, error)
 	// ReplicaLag is how far the slowest replica is behind this server.
@@ -41,7 +43,8 @@ type Reader interface {
 	Querier
 	// Configure applies to every later statement.
 	Configure(Settings)
-	// Activity is the evidence of writes to a table. With deep it may read every row.
+	// Activity is the evidence of writes to a table. With deep it may read every
+	// row of a large table, if the engine has no other evidence.
 	Activity(ctx context.Context, table *Table, deep bool) (Activity, error)
 	// Check asks the engine whether a user's condition is one whole, valid expression.
 	Check(ctx context.Context, table *Table, where Raw) error
@@ -63,6 +66,7 @@ type Session interface {
 	InTx(ctx context.Context, f func(Tx) error) error
 	// Alter takes the engine's best lock, checks that the object is still the
 	// one that was planned, calls premise (if not nil), and runs the DDL.
+	// What it returns is gone for good, even beside an error.
 	Alter(ctx context.Context, ddl DDL, premise func(Reader) error) (Removed, error)
 	// Migrations are the audit schema's files for this engine.
 	Migrations() fs.FS
@@ -131,6 +135,11 @@ type Budget struct {
 type Removed struct {
 	Rows, Bytes int64
 	Estimated   bool
+}
+
+// Add counts more in.
+func (r *Removed) Add(more Removed) {
+	r.Rows, r.Bytes, r.Estimated = r.Rows+more.Rows, r.Bytes+more.Bytes, r.Estimated || more.Estimated
 }
 
 // QuickScan is the size up to which a table is read while it is locked.

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -19,6 +20,11 @@ func (n Name) String() string {
 		return display(n.Table)
 	}
 	return display(n.Schema) + "." + display(n.Table)
+}
+
+// Compare orders names by schema, then table.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Schema, other.Schema), cmp.Compare(n.Table, other.Table))
 }
 
 func display(part string) string {

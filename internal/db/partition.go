@@ -9,6 +9,8 @@ type Partition struct {
 	Parent Name `json:"parent"`
 	// Bound is the catalog's own text.
 	Bound string `json:"bound"`
+	// KeyText is the catalog's text for how Parent is divided, such as "RANGE (day)".
+	KeyText string `json:"-"`
 	// Key names the columns that Parent is divided by; Range and Values are about the first.
 	Key    []string `json:"-"`
 	Method Method   `json:"-"`
@@ -21,8 +23,6 @@ type Partition struct {
 	Stray bool `json:"-"`
 	// Detaching partitions are half-way through a concurrent detach.
 	Detaching bool `json:"-"`
-	// Essential is set on the one partition that the engine will not let go if it is the last.
-	Essential bool `json:"-"`
 	// Mark changes whenever the partition is written to. It is empty where the engine cannot tell.
 	Mark        string `json:"-"`
 	Rows, Bytes int64  `json:"-"`

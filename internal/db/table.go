@@ -59,6 +59,8 @@ const (
 	TraitRules            Trait = "rules"
 	TraitNoReplicaID      Trait = "no_replica_identity"
 	TraitHiddenDependents Trait = "hidden_dependents"
+	// TraitNeedsPartition means that the last partition cannot be dropped.
+	TraitNeedsPartition Trait = "needs_partition"
 	// TraitCounterResets means that TRUNCATE restarts the table's auto-increment counter.
 	TraitCounterResets Trait = "counter_resets"
 )
@@ -115,6 +117,8 @@ type Column struct {
 	Touched bool
 	// Untyped columns accept values of any type, whatever they declare.
 	Untyped bool
+	// Bookkeeping columns are housekeep's own, and get the engine's type for their class.
+	Bookkeeping bool
 	// Format, when set, makes the column stand for the moment that its text or number encodes.
 	Format DateFormat
 }

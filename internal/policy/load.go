@@ -85,6 +85,7 @@ func (l loader) document(root *node) error {
 		"version":      value(&version, parseCount),
 		"warehouse":    l.connection(&l.Warehouse),
 		"sources":      entries(l.source),
+		"replicas":     l.replicas,
 		"timezone":     value(&l.Zone, parseZone),
 		"classes":      func(*node) error { return classErr },
 		"audit":        fields{"schema": value(&l.AuditSchema, ParseSchema)}.decode,
@@ -124,6 +125,16 @@ func (l loader) connection(into *Connection) decoder {
 		*into = Connection{at: n.at, Dir: l.Dir}
 		return value(&into.template, text)(n)
 	}
+}
+
+func (l loader) replicas(n *node) error {
+	var errs []error
+	for _, item := range n.each() {
+		var c Connection
+		errs = append(errs, l.connection(&c)(item))
+		l.Replicas = append(l.Replicas, c)
+	}
+	return errors.Join(errs...)
 }
 
 func (l loader) source(key, url *node) error {

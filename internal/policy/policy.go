@@ -17,7 +17,9 @@ type Policy struct {
 	Dir  string
 	Hash string
 
-	Warehouse   Connection
+	Warehouse Connection
+	// Replicas of the warehouse are watched for max_lag.
+	Replicas    []Connection
 	Sources     map[string]Connection
 	Zone        *time.Location
 	AuditSchema string
@@ -114,7 +116,7 @@ func (r Rule) Accepts(g result.Guard) bool { return slices.Contains(r.Accept, g)
 // Acceptable lists the guards whose risk is the owner's to take.
 var Acceptable = []result.Guard{
 	result.GuardEmptySource, result.GuardHiddenRows, result.GuardUnloggedSource, result.GuardSourceLag,
-	result.GuardHiddenDependents, result.GuardDateFormat, result.GuardNarrowing,
+	result.GuardHiddenDependents, result.GuardDateFormat, result.GuardKeyTypes, result.GuardNarrowing,
 }
 
 // Mode says whether a rule changes anything.

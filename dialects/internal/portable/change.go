@@ -1,0 +1,192 @@
+package portable
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// MaxKeys is the most keys that one statement lists.
+const MaxKeys = 10_000
+
+// Change implements db.Tx, for engines that cannot copy and change in one statement.
+func (s *Session) Change(ctx context.Context, c db.Change) (int64, error) {
+	identity := pinning(c)
+	if identity == nil {
+		return s.change(ctx, c)
+	}
+	q := s.NewQ()
+	keys, err := s.keys(ctx, q, s.pin(q, c.Rows, identity), identity)
+	if err != nil {
+		return 0, err
+	}
+	var total int64
+	for chunk := range slices.Chunk(keys, MaxKeys) {
+		c.Rows.Where = db.In{Columns: identity, Keys: chunk}
+		n, err := s.change(ctx, c)
+		if err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, nil
+}
+
+// pinning is the key by which to fix the rows first, if their condition may
+// look at other rows: it could then hold for different ones in each statement.
+func pinning(c db.Change) []db.Column {
+	needed := false
+	db.Visit(c.Rows.Where, func(p db.Pred) {
+		switch p.(type) {
+		case db.Related:
+			needed = true
+		case db.Raw:
+			needed = needed || c.Copy != nil
+		}
+	})
+	if !needed || c.Verb == db.Lock {
+		return nil
+	}
+	return rowKey(c.Rows.Table)
+}
+
+func rowKey(t *db.Table) []db.Column {
+	if t.RowID != nil {
+		return t.RowID
+	}
+	return t.Identity()
+}
+
+func (s *Session) pin(q *Q, rows db.Rows, identity []db.Column) string {
+	return "SELECT " + q.Refs(rows.Table, identity, s.e.Read) + " FROM " + q.Target(rows.Table) + q.Where(rows) + s.e.ForUpdate()
+}
+
+// change locks the rows as it copies them. So the change finds at least those
+// rows, and if it finds no more, exactly those.
+func (s *Session) change(ctx context.Context, c db.Change) (n int64, err error) {
+	q := s.NewQ()
+	statements := s.statements(q, c)
+	if c.Verb == db.Lock {
+		return n, s.One(ctx, q, statements[0], &n)
+	}
+	if n, err = s.Do(ctx, q, statements[0]); err != nil || c.Copy == nil {
+		return n, err
+	}
+	changed, err := s.Do(ctx, q, statements[1])
+	if err == nil && changed != n {
+		err = Unequal(n, changed)
+	}
+	return n, err
+}
+
+// Unequal is the error of a batch whose copies do not match its changes.
+func Unequal(copied, changed int64) error {
+	return &db.Error{Kind: db.ErrRaced, Message: fmt.Sprintf(
+		"%d rows were copied but %d changed, so the batch was rolled back; a trigger or another session is interfering", copied, changed)}
+}
+
+func (s *Session) statements(q *Q, c db.Change) []string {
+	where := q.Where(c.Rows)
+	if c.Copy == nil {
+		return []string{q.Change(c, where)}
+	}
+	t := c.Rows.Table
+	columns, values := q.Copied(c.Copy, func(from db.Column) string { return q.Ref(t, from) })
+	return []string{
+		fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s%s", q.Name(c.Copy.Into), columns, values, q.Target(t), where, s.e.ForUpdate()),
+		q.Change(c, where),
+	}
+}
+
+// Copied lists the columns that a copy fills, and their values.
+func (q *Q) Copied(c *db.Copy, ref func(db.Column) string) (columns, values string) {
+	to := slices.Clone(c.To)
+	var from []string
+	for i, column := range c.From {
+		from = append(from, q.e.Convert(ref(column), column, c.To[i]))
+	}
+	for _, f := range c.Stamp {
+		to, from = append(to, f.Column), append(from, q.replacement(f))
+	}
+	return q.Columns(to), strings.Join(from, ", ")
+}
+
+// Change is the statement of a change, without its copy.
+func (q *Q) Change(c db.Change, where string) string {
+	t := c.Rows.Table
+	db.Visit(c.Rows.Where, func(p db.Pred) {
+		if n, ok := p.(db.AtMost); ok {
+			where += fmt.Sprint(" LIMIT ", int(n))
+		}
+	})
+	switch c.Verb {
+	case db.Delete:
+		return "DELETE FROM " + q.Target(t) + where
+	case db.Lock:
+		return "SELECT COUNT(*) FROM (SELECT 1 AS one FROM " + q.Target(t) + where + q.e.ForUpdate() + ") AS locked"
+	}
+	var set []string
+	for _, column := range t.Columns {
+		if value := q.assigned(t, column, c.Set); value != "" {
+			set = append(set, q.e.Quote(column.Name)+" = "+value)
+		} else if column.Touched {
+			set = append(set, q.e.Quote(column.Name)+" = "+q.Ref(t, column))
+		}
+	}
+	return "UPDATE " + q.Target(t) + " SET " + strings.Join(set, ", ") + where
+}
+
+func (q *Q) replacement(f db.Field) string {
+	if f.Replacement == nil {
+		return "NULL"
+	}
+	return q.e.Given(q, f.Column, *f.Replacement)
+}
+
+// assigned is a column's new value, or empty if it has none.
+func (q *Q) assigned(t *db.Table, column db.Column, set []db.Assign) string {
+	var paths []db.Field
+	var cases string
+	var when []string
+	for _, a := range set {
+		switch {
+		case a.Field.Column.Name != column.Name:
+		case len(a.Field.Path) > 0:
+			paths, when = append(paths, a.Field), append(when, q.Pred(t, a.When))
+		case a.When == nil:
+			return q.replacement(a.Field)
+		default:
+			cases += " WHEN " + q.Pred(t, a.When) + " THEN " + q.replacement(a.Field)
+		}
+	}
+	if paths != nil {
+		cases += " WHEN " + strings.Join(when, " OR ") + " THEN " + q.e.EditPaths(q, q.Ref(t, column), paths, when)
+	}
+	if cases == "" {
+		return ""
+	}
+	return "CASE" + cases + " ELSE " + q.Ref(t, column) + " END"
+}
+
+// Render implements db.Reader.
+func (s *Session) Render(statement db.Statement) []string {
+	q := s.NewQ()
+	var texts []string
+	switch st := statement.(type) {
+	case db.DDL:
+		texts = s.Statements(q, st)
+	case db.Change:
+		if identity := pinning(st); identity != nil {
+			texts = []string{s.pin(q, st.Rows, identity)}
+			st.Rows.Where = db.Gap("those rows")
+		}
+		texts = append(texts, s.statements(q, st)...)
+	}
+	for i := range texts {
+		texts[i] = q.Inline(texts[i])
+	}
+	return texts
+}

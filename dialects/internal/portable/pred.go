@@ -1,0 +1,153 @@
+package portable
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+const (
+	always = "1 = 1"
+	never  = "1 = 0"
+)
+
+// Where is the rows' WHERE clause, or nothing.
+func (q *Q) Where(rows db.Rows) string {
+	if rows.Where == nil {
+		return ""
+	}
+	return " WHERE " + q.Pred(rows.Table, rows.Where)
+}
+
+// Pred renders a condition so that it can stand beside AND.
+func (q *Q) Pred(t *db.Table, p db.Pred) string {
+	each := func(p db.Pred) string { return q.Pred(t, p) }
+	switch p := p.(type) {
+	case nil, db.AtMost:
+		return always
+	case db.And:
+		if len(p) == 0 {
+			return always
+		}
+		return Join(p, " AND ", each)
+	case db.Or:
+		if len(p) == 0 {
+			return never
+		}
+		return "(" + Join(p, " OR ", each) + ")"
+	case db.Not:
+		return q.not(t, p.Pred)
+	case db.Raw:
+		// The line break ends a trailing comment.
+		if strings.ContainsAny(string(p), "-#/") {
+			return "(" + string(p) + "\n)"
+		}
+		return "(" + string(p) + ")"
+	case db.Gap:
+		return "<" + string(p) + ">"
+	case db.Window:
+		return q.e.Window(q, t, p)
+	case db.Null:
+		return q.Ref(t, p.Column) + " IS NULL"
+	case db.Compare:
+		values := p.Key.Values()
+		return ordered(len(p.Columns), p.Op, func(i int) (string, string) {
+			return q.Ref(t, p.Columns[i]), q.e.Bind(q, p.Columns[i], values[i])
+		})
+	case db.In:
+		if len(p.Keys) == 0 {
+			return never
+		}
+		return q.e.In(q, t, p)
+	case db.Related:
+		return q.related(t, p)
+	case db.Expired:
+		return q.expired(q.Ref(t, p.Column), p)
+	case db.Undated:
+		return q.undated(q.Ref(t, p.Column), p.Column)
+	case db.Misfit:
+		return q.misfit(q.Ref(t, p.Column), p.Column)
+	case db.Holds:
+		return q.holds(q.Ref(t, p.Field.Column), p.Field)
+	case db.Buried:
+		return q.e.HasBuried(q, q.Ref(t, p.Field.Column), p.Field)
+	}
+	panic(fmt.Sprintf("unknown condition %T", p))
+}
+
+// not keeps to the forms that planners know, where the condition cannot be unknown.
+func (q *Q) not(t *db.Table, p db.Pred) string {
+	switch p := p.(type) {
+	case db.Null:
+		return q.Ref(t, p.Column) + " IS NOT NULL"
+	case db.Related:
+		return "NOT " + q.related(t, p)
+	}
+	return "NOT COALESCE(" + q.Pred(t, p) + ", FALSE)"
+}
+
+// ordered spells a comparison of rows out, because MySQL scans a whole index for (a, b) > (x, y).
+func ordered(n int, op db.Op, pair func(i int) (left, right string)) string {
+	left, right := pair(n - 1)
+	text := left + " " + string(op) + " " + right
+	for i := n - 2; i >= 0; i-- {
+		left, right = pair(i)
+		if op == db.Equal {
+			text = left + " = " + right + " AND " + text
+		} else {
+			text = fmt.Sprintf("%[1]s %[3]c= %[2]s AND (%[1]s %[3]c %[2]s OR %[4]s)", left, right, op[0], text)
+		}
+	}
+	return text
+}
+
+// related reads the other table in a subquery of its own, where a user's
+// condition cannot bind to this table, even when the two are the same.
+func (q *Q) related(t *db.Table, p db.Related) string {
+	q.aliases++
+	alias := q.e.Quote(fmt.Sprint("hk_", q.aliases))
+	var selected, tests []string
+	inner := func(i int) string { return alias + "." + q.e.Quote(fmt.Sprint("c", i)) }
+	for i, c := range slices.Concat(p.Inner, p.Later) {
+		selected = append(selected, q.Ref(p.Rows.Table, c)+" AS "+q.e.Quote(fmt.Sprint("c", i)))
+	}
+	for i, outer := range p.Outer {
+		left, right := inner(i), q.Ref(t, outer)
+		if outer.Type != p.Inner[i].Type {
+			left, right = q.e.Comparable(left, p.Inner[i]), q.e.Comparable(right, outer)
+		}
+		tests = append(tests, left+" = "+right)
+	}
+	if len(p.Later) > 0 {
+		tests = append(tests, ordered(len(p.Later), db.Greater, func(i int) (string, string) {
+			return inner(len(p.Inner) + i), q.Ref(t, p.Later[i])
+		}))
+	}
+	return fmt.Sprintf("EXISTS (SELECT 1 FROM (SELECT %s FROM %s%s) AS %s WHERE %s)",
+		strings.Join(selected, ", "), q.Target(p.Rows.Table), q.Where(p.Rows), alias, strings.Join(tests, " AND "))
+}
+
+func (q *Q) holds(ref string, f db.Field) string {
+	switch {
+	case len(f.Path) > 0:
+		return q.e.HasPath(q, ref, f)
+	case f.Replacement == nil:
+		return ref + " IS NOT NULL"
+	}
+	return q.e.Comparable(ref, f.Column) + " <> " + q.e.Comparable(q.e.Given(q, f.Column, *f.Replacement), f.Column)
+}
+
+// Tuple puts several expressions in parentheses.
+func Tuple(list string, n int) string {
+	if n == 1 {
+		return list
+	}
+	return "(" + list + ")"
+}
+
+// NeedsExact reports whether a collation could make the test match other keys than those listed.
+func NeedsExact(in db.In) bool {
+	return in.Exact && slices.ContainsFunc(in.Columns, func(c db.Column) bool { return c.Loose })
+}

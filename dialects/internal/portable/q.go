@@ -1,0 +1,156 @@
+package portable
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Q collects the values of a statement. They stand in its text as marks
+// until Final, so that pieces of SQL can be reordered and repeated.
+type Q struct {
+	e       Engine
+	args    []any
+	aliases int
+}
+
+// No name and no condition can hold this byte.
+const mark = "\x00"
+
+// NewQ starts a statement.
+func (s *Session) NewQ() *Q { return &Q{e: s.e} }
+
+// Arg binds a value.
+func (q *Q) Arg(v any) string {
+	q.args = append(q.args, v)
+	return mark + strconv.Itoa(len(q.args)-1) + mark
+}
+
+// Final is the text with the engine's placeholders, and their values.
+func (q *Q) Final(text string) (string, []any) {
+	if q == nil {
+		return text, nil
+	}
+	args := make([]any, 0, len(q.args))
+	return q.replace(text, func(v any) string {
+		args = append(args, v)
+		return q.e.Placeholder(len(args))
+	}), args
+}
+
+// Inline is the text with its values written out, for people to read.
+func (q *Q) Inline(text string) string {
+	return q.replace(text, func(v any) string {
+		switch v := v.(type) {
+		case nil:
+			return "NULL"
+		case string:
+			return q.e.Literal(v)
+		case []byte:
+			return "x'" + hex.EncodeToString(v) + "'"
+		}
+		return fmt.Sprint(v)
+	})
+}
+
+func (q *Q) replace(text string, with func(any) string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	isMark := false
+	for piece := range strings.SplitSeq(text, mark) {
+		if isMark {
+			i, _ := strconv.Atoi(piece)
+			piece = with(q.args[i])
+		}
+		out.WriteString(piece)
+		isMark = !isMark
+	}
+	return out.String()
+}
+
+// Name quotes a table's name, or a schema's if it has no table.
+func (q *Q) Name(n db.Name) string {
+	switch {
+	case n.Schema == "":
+		return q.e.Quote(n.Table)
+	case n.Table == "":
+		return q.e.Quote(n.Schema)
+	}
+	return q.e.Quote(n.Schema) + "." + q.e.Quote(n.Table)
+}
+
+// Alias is the quoted name that a table's columns are qualified with.
+func (q *Q) Alias(t *db.Table) string { return q.e.Quote(cmp.Or(t.Alias, t.Name.Table)) }
+
+// Target is a table as the object of a statement.
+func (q *Q) Target(t *db.Table) string {
+	if t.Alias != "" {
+		return q.Name(t.Name) + " AS " + q.Alias(t)
+	}
+	return q.Name(t.Name)
+}
+
+// Ref is a qualified column. Left bare, an unknown one could bind to an outer table or become a string.
+func (q *Q) Ref(t *db.Table, c db.Column) string { return q.Alias(t) + "." + q.e.Quote(c.Name) }
+
+// Refs lists qualified columns, each passed through as unless that is nil.
+func (q *Q) Refs(t *db.Table, columns []db.Column, as func(string, db.Column) string) string {
+	return List(columns, func(c db.Column) string {
+		if as == nil {
+			return q.Ref(t, c)
+		}
+		return as(q.Ref(t, c), c)
+	})
+}
+
+// Columns lists bare, quoted names.
+func (q *Q) Columns(columns []db.Column) string {
+	return List(columns, func(c db.Column) string { return q.e.Quote(c.Name) })
+}
+
+// List joins items with commas.
+func List[T any](items []T, text func(T) string) string { return Join(items, ", ", text) }
+
+// Join joins items with a separator.
+func Join[T any](items []T, separator string, text func(T) string) string {
+	var out strings.Builder
+	for i, item := range items {
+		if i > 0 {
+			out.WriteString(separator)
+		}
+		out.WriteString(text(item))
+	}
+	return out.String()
+}
+
+// Expand turns a portable query into this engine's.
+func (q *Q) Expand(query db.Query) string {
+	pieces := strings.Split(query.Text, "?")
+	text := pieces[0]
+	for i, arg := range query.Args {
+		switch v := arg.(type) {
+		case db.Name:
+			text += q.Name(v)
+		case time.Time:
+			if v.IsZero() {
+				text += "NULL"
+			} else {
+				text += q.Arg(db.Stamp(v))
+			}
+		default:
+			// Drivers differ on named string types.
+			if r := reflect.ValueOf(arg); r.Kind() == reflect.String {
+				arg = strings.ToValidUTF8(strings.ReplaceAll(r.String(), mark, ""), "\uFFFD")
+			}
+			text += q.Arg(arg)
+		}
+		text += pieces[i+1]
+	}
+	return text
+}

@@ -1,0 +1,131 @@
+package portable
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Check implements db.Reader. Only a whole expression parses in both places,
+// so "a) OR (b" cannot escape the conditions that are put beside it.
+func (s *Session) Check(ctx context.Context, t *db.Table, where db.Raw) error {
+	if strings.Contains(string(where), mark) {
+		return errors.New("it holds a NUL character")
+	}
+	q := s.NewQ()
+	for _, text := range []string{
+		fmt.Sprintf("SELECT 1 FROM %s WHERE 1 = 0 AND (%s\n)", q.Target(t), where),
+		fmt.Sprintf("SELECT CASE WHEN %s\nTHEN 1 END FROM %s WHERE 1 = 0", where, q.Target(t)),
+	} {
+		if err := s.One(ctx, nil, text, new(sql.NullInt64)); err != nil {
+			return Verbatim(err)
+		}
+	}
+	return nil
+}
+
+// Verbatim gives an error its full text, for a statement that read no rows.
+func Verbatim(err error) error {
+	if e, ok := errors.AsType[*db.Error](err); ok && e.Full != "" {
+		return &db.Error{Kind: e.Kind, Message: e.Full}
+	}
+	return err
+}
+
+// Exists implements db.Reader.
+func (s *Session) Exists(ctx context.Context, rows db.Rows) (bool, error) {
+	q := s.NewQ()
+	where, found := q.Where(rows), 0
+	for _, from := range s.e.From(q, rows) {
+		if err := s.One(ctx, q, "SELECT 1 FROM "+from+where+" LIMIT 1", &found); err != nil || found == 1 {
+			return found == 1, err
+		}
+	}
+	return false, nil
+}
+
+// Count implements db.Reader.
+func (s *Session) Count(ctx context.Context, rows db.Rows) (int64, error) {
+	q := s.NewQ()
+	var total, n int64
+	where := q.Where(rows)
+	for from := range slices.Chunk(s.e.From(q, rows), 50) {
+		counts := Join(from, " + ", func(from string) string { return "(SELECT COUNT(*) FROM " + from + where + ")" })
+		if err := s.One(ctx, q, "SELECT "+counts, &n); err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, nil
+}
+
+// Match implements db.Source. Nearly always no key is found, which one query shows.
+func (s *Session) Match(ctx context.Context, rows db.Rows, columns []db.Column, keys []db.Key) ([]bool, error) {
+	found := make([]bool, 0, len(keys))
+	if some, err := s.e.Exists(ctx, rows.And(db.In{Columns: columns, Keys: keys})); err != nil || !some {
+		return found[:len(keys)], err
+	}
+	for chunk := range slices.Chunk(keys, 250) {
+		q := s.NewQ()
+		tests := List(chunk, func(key db.Key) string {
+			values := key.Values()
+			return "MAX(CASE WHEN " + ordered(len(columns), db.Equal, func(i int) (string, string) {
+				return s.e.Comparable(q.Ref(rows.Table, columns[i]), columns[i]), s.e.Bind(q, columns[i], values[i])
+			}) + " THEN 1 END)"
+		})
+		answers, dest := Targets[sql.NullInt64](len(chunk))
+		text := "SELECT " + tests + " FROM " + q.Target(rows.Table) + q.Where(rows.And(db.In{Columns: columns, Keys: chunk}))
+		if err := s.One(ctx, q, text, dest...); err != nil {
+			return nil, err
+		}
+		for _, answer := range answers {
+			found = append(found, answer.Valid)
+		}
+	}
+	return found, nil
+}
+
+// Targets makes n values, and pointers to scan them through.
+func Targets[T any](n int) ([]T, []any) {
+	values, dest := make([]T, n), make([]any, n)
+	for i := range values {
+		dest[i] = &values[i]
+	}
+	return values, dest
+}
+
+// Select implements db.Querier.
+func (s *Session) Select(ctx context.Context, rows db.Rows, columns []db.Column, limit int, each func([]*string) error) error {
+	q := s.NewQ()
+	text := "SELECT " + q.Refs(rows.Table, columns, s.e.Shown) + " FROM " + q.Target(rows.Table) + q.Where(rows)
+	if limit > 0 {
+		text += fmt.Sprint(" LIMIT ", limit)
+	}
+	values, dest := Targets[*string](len(columns))
+	return s.Each(ctx, q, text, func(row db.Scanner) error {
+		if err := row.Scan(dest...); err != nil {
+			return err
+		}
+		return each(values)
+	})
+}
+
+// Overflow implements db.Reader.
+func (s *Session) Overflow(ctx context.Context, rows db.Rows, order []db.Column, budget db.Budget) (db.Key, error) {
+	q, t := s.NewQ(), rows.Table
+	from := " FROM " + q.Target(t) + q.Where(rows)
+	newest := "ORDER BY " + q.Refs(t, order, func(ref string, _ db.Column) string { return ref + " DESC" })
+	if budget.Bytes == 0 {
+		return s.key(ctx, q, fmt.Sprintf("SELECT %s%s %s LIMIT 1 OFFSET %d", q.Refs(t, order, s.e.Read), from, newest, budget.Rows), order)
+	}
+	size := Join(t.Columns, " + ", func(c db.Column) string { return "COALESCE(" + s.e.Length(q.Ref(t, c), c) + ", 0)" })
+	named := List(order, func(c db.Column) string { return q.Ref(t, c) + " AS " + s.e.Quote(c.Name) })
+	return s.key(ctx, q, fmt.Sprintf(
+		"SELECT %s FROM (SELECT %s, SUM(%s) OVER (%s ROWS UNBOUNDED PRECEDING) AS hk_size%s) AS %s WHERE hk_size > %d ORDER BY hk_size LIMIT 1",
+		q.Refs(t, order, s.e.Read), named, size, newest, from, q.Alias(t), budget.Bytes), order)
+}

@@ -1,0 +1,170 @@
+package portable
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Patience bounds what must still be tried after a context has ended.
+const Patience = 10 * time.Second
+
+// Session is one pinned connection.
+type Session struct {
+	Conn     *sql.Conn
+	Pool     *sql.DB
+	Settings db.Settings
+
+	e    Engine
+	inTx bool
+}
+
+// Open takes a connection from the pool, which the session then owns.
+func Open(ctx context.Context, e Engine, pool *sql.DB) (*Session, error) {
+	s := &Session{Pool: pool, Settings: db.Settings{LockTimeout: 2 * time.Second}, e: e}
+	var err error
+	if s.Conn, err = pool.Conn(ctx); err != nil {
+		_ = pool.Close()
+		return nil, s.Clean(ctx, err)
+	}
+	return s, nil
+}
+
+// Configure implements db.Reader.
+func (s *Session) Configure(settings db.Settings) { s.Settings = settings }
+
+// Close implements db.Session.
+func (s *Session) Close() error {
+	_ = s.Conn.Close()
+	return s.Pool.Close()
+}
+
+// Broken implements db.Session.
+func (s *Session) Broken() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	return s.Conn.PingContext(ctx) != nil
+}
+
+// Clean takes row values out of a server's error.
+func (s *Session) Clean(ctx context.Context, err error) error {
+	var done *db.Error
+	switch {
+	case err == nil || errors.As(err, &done):
+		return err
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	if classified := s.e.Classify(err); classified != nil {
+		return classified
+	}
+	if errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
+		return &db.Error{Message: "the connection to the database was lost"}
+	}
+	return err
+}
+
+// InTransaction reports whether a transaction is open.
+func (s *Session) InTransaction() bool { return s.inTx }
+
+// InTx implements db.Session.
+func (s *Session) InTx(ctx context.Context, f func(db.Tx) error) error {
+	return s.Transaction(ctx, s.e.Begin(), func() error { return f(s.e) })
+}
+
+// Transaction runs f between begin and COMMIT. COMMIT has a round trip of its
+// own, so that a server never commits for a client that has gone.
+func (s *Session) Transaction(ctx context.Context, begin string, f func() error) (err error) {
+	s.inTx = true
+	defer func() {
+		if err != nil {
+			s.rollBack()
+		}
+		s.inTx = false
+	}()
+	if _, err := s.Do(ctx, nil, begin); err != nil {
+		return err
+	}
+	if err := f(); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	_, err = s.Do(context.WithoutCancel(ctx), nil, "COMMIT")
+	return err
+}
+
+// rollBack may find no transaction, or no connection; either way nothing is committed.
+func (s *Session) rollBack() {
+	_, _ = s.Conn.ExecContext(context.Background(), "ROLLBACK")
+}
+
+// Do runs a statement and returns the number of rows that it matched. A nil q binds nothing.
+func (s *Session) Do(ctx context.Context, q *Q, text string) (n int64, err error) {
+	text, args := q.Final(text)
+	err = s.e.Around(ctx, func(ctx context.Context) error {
+		res, err := s.Conn.ExecContext(ctx, text, args...)
+		if err == nil {
+			// Statements that change no rows have no count on some drivers.
+			n, _ = res.RowsAffected()
+		}
+		return err
+	})
+	return n, s.Clean(ctx, err)
+}
+
+// DoAll runs statements in order, up to the first that fails.
+func (s *Session) DoAll(ctx context.Context, q *Q, statements ...string) error {
+	for _, text := range statements {
+		if _, err := s.Do(ctx, q, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Each calls f for every row of a query.
+func (s *Session) Each(ctx context.Context, q *Q, text string, f func(db.Scanner) error) error {
+	text, args := q.Final(text)
+	return s.Clean(ctx, s.e.Around(ctx, func(ctx context.Context) error {
+		rows, err := s.Conn.QueryContext(ctx, text, args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			if err := f(rows); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	}))
+}
+
+// One scans a query's only row, and leaves dest alone if it has none.
+func (s *Session) One(ctx context.Context, q *Q, text string, dest ...any) error {
+	return s.Each(ctx, q, text, func(row db.Scanner) error { return row.Scan(dest...) })
+}
+
+// Query implements db.Querier.
+func (s *Session) Query(ctx context.Context, query db.Query, each func(db.Scanner) error) error {
+	q := s.NewQ()
+	return s.Each(ctx, q, q.Expand(query), each)
+}
+
+// Exec implements db.Tx.
+func (s *Session) Exec(ctx context.Context, query db.Query) (int64, error) {
+	q := s.NewQ()
+	return s.Do(ctx, q, q.Expand(query))
+}
+
+// Define implements db.Session.
+func (s *Session) Define(ctx context.Context, query db.Query) error {
+	_, err := s.Exec(ctx, query)
+	return err
+}

@@ -1,0 +1,81 @@
+package portable
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// These are the parts of Syntax and Server on which most engines agree.
+
+// Quote implements Syntax.
+func (s *Session) Quote(ident string) string { return `"` + strings.ReplaceAll(ident, `"`, `""`) + `"` }
+
+// Placeholder implements Syntax.
+func (s *Session) Placeholder(int) string { return "?" }
+
+// Literal implements Syntax.
+func (s *Session) Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// From implements Syntax.
+func (s *Session) From(q *Q, rows db.Rows) []string { return []string{q.Target(rows.Table)} }
+
+// Given implements Syntax.
+func (s *Session) Given(q *Q, _ db.Column, text string) string { return q.Arg(text) }
+
+// Comparable implements Syntax.
+func (s *Session) Comparable(ref string, _ db.Column) string { return ref }
+
+// Convert implements Syntax.
+func (s *Session) Convert(ref string, _, _ db.Column) string { return ref }
+
+// Window implements Syntax, for engines whose walkers yield none.
+func (s *Session) Window(*Q, *db.Table, db.Window) string { return never }
+
+// ZeroDate implements Syntax.
+func (s *Session) ZeroDate(string, db.Column) (wholly, partly string) { return "", "" }
+
+// ForUpdate implements Syntax.
+func (s *Session) ForUpdate() string { return " FOR UPDATE" }
+
+// ReadBound implements Server, for engines without partitions.
+func (s *Session) ReadBound(*db.Table, *db.Partition) {}
+
+// User implements db.Catalog.
+func (s *Session) User(ctx context.Context) (user string, err error) {
+	err = s.One(ctx, nil, "SELECT CURRENT_USER", &user)
+	return user, err
+}
+
+// Clock runs a query for the time.
+func (s *Session) Clock(ctx context.Context, text string) (time.Time, error) {
+	var now db.Time
+	err := s.One(ctx, nil, text, &now)
+	return now.Time, err
+}
+
+// Seconds runs a query for a length of time, which is NULL if the server cannot tell.
+func (s *Session) Seconds(ctx context.Context, text string) (time.Duration, error) {
+	var seconds sql.NullFloat64
+	err := s.One(ctx, nil, text, &seconds)
+	if err == nil && !seconds.Valid {
+		err = db.ErrUnknown
+	}
+	return time.Duration(seconds.Float64 * float64(time.Second)), err
+}
+
+// EditPaths implements Syntax. A field that is not due gets a path that no document has.
+func (s *Session) EditPaths(q *Q, ref string, fields []db.Field, when []string) string {
+	for i, f := range fields {
+		due := "CASE WHEN " + when[i] + " THEN " + q.Arg(JSONPath(f.Path)) + ` ELSE '$."housekeep: not due"' END`
+		if f.Replacement == nil {
+			ref = "JSON_REMOVE(" + ref + ", " + due + ")"
+		} else {
+			ref = "JSON_REPLACE(" + ref + ", " + due + ", " + q.Arg(*f.Replacement) + ")"
+		}
+	}
+	return ref
+}

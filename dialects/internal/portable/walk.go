@@ -1,0 +1,132 @@
+package portable
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Walk implements db.Reader with ranges of a key.
+func (s *Session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
+	t := rows.Table
+	key := rowKey(t)
+	if key == nil {
+		n, err := s.e.Count(ctx, rows)
+		return &limitWalker{left: n}, err
+	}
+	w := &keyWalker{s: s, key: key, within: db.Rows{Table: t}}
+	dense := len(key) == 1 && key[0].Class == db.Integer
+	if age, ok := indexedAge(rows); ok && !dense && key[0].Name != age.Column.Name {
+		// Such a key says nothing about age, so its ranges would cover the whole table.
+		w.key, w.within.Where = append([]db.Column{age.Column}, key...), age
+		return w, nil
+	}
+	q, first := s.NewQ(), key[:1]
+	ref := q.Ref(t, key[0])
+	ends, err := s.key(ctx, q, fmt.Sprintf("SELECT %s, %s FROM %s%s",
+		s.e.Read("MIN("+ref+")", key[0]), s.e.Read("MAX("+ref+")", key[0]), q.Target(t), q.Where(rows)), []db.Column{key[0], key[0]})
+	if err != nil {
+		return nil, err
+	}
+	bounds := ends.Values()
+	if w.done = bounds[0] == nil; w.done {
+		return w, nil
+	}
+	w.within = w.within.And(
+		db.Compare{Columns: first, Op: db.GreaterEq, Key: db.Key(nil).Append(bounds[0])},
+		db.Compare{Columns: first, Op: db.LessEq, Key: db.Key(nil).Append(bounds[1])})
+	if w.counting = dense; dense {
+		w.next, w.last = bounds[0].Int(), bounds[1].Int()
+	}
+	return w, nil
+}
+
+// indexedAge finds a cutoff on a column that has an index of its own.
+func indexedAge(rows db.Rows) (db.Expired, bool) {
+	parts, _ := db.All(rows.Where).(db.And)
+	for _, p := range parts {
+		age, ok := p.(db.Expired)
+		if ok && slices.ContainsFunc(rows.Table.Indexes, func(ix db.Index) bool { return slices.Equal(ix.Columns, []string{age.Column.Name}) }) {
+			return age, true
+		}
+	}
+	return db.Expired{}, false
+}
+
+// keyWalker finds the end of each window with a query, or by addition while
+// the key is an integer and that finds enough rows.
+type keyWalker struct {
+	s      *Session
+	key    []db.Column
+	within db.Rows
+	// after and upTo bound the current window; nil is open.
+	after, upTo db.Key
+	done        bool
+
+	counting   bool
+	next, last int64
+	size       int
+}
+
+func (w *keyWalker) Window(ctx context.Context, n int) (db.Pred, error) {
+	if w.done {
+		return nil, nil
+	}
+	rows := w.within
+	if w.after != nil {
+		rows = rows.And(db.Compare{Columns: w.key, Op: db.Greater, Key: w.after})
+	}
+	w.size, w.upTo = n, nil
+	if !w.counting {
+		q, t := w.s.NewQ(), rows.Table
+		var err error
+		w.upTo, err = w.s.key(ctx, q, fmt.Sprintf("SELECT %s FROM %s%s ORDER BY %s LIMIT 1 OFFSET %d",
+			q.Refs(t, w.key, w.s.e.Read), q.Target(t), q.Where(rows), q.Refs(t, w.key, nil), n-1), w.key)
+		if err != nil {
+			return nil, err
+		}
+	} else if uint64(w.last-w.next) >= uint64(n) {
+		w.upTo = db.Key(nil).AppendInt(w.next + int64(n) - 1)
+	}
+	if w.upTo != nil {
+		rows = rows.And(db.Compare{Columns: w.key, Op: db.LessEq, Key: w.upTo})
+	}
+	return rows.Where, nil
+}
+
+func (w *keyWalker) Advance(changed int64) {
+	w.after, w.done = w.upTo, w.upTo == nil
+	if w.done || len(w.key) > 1 || w.key[0].Class != db.Integer {
+		return
+	}
+	end := w.upTo.Values()[0].Int()
+	if w.counting {
+		w.counting = changed*8 >= int64(w.size)
+	} else {
+		w.counting = uint64(end-w.next) < 2*uint64(w.size)
+	}
+	w.next, w.done = end+1, end >= w.last
+}
+
+// limitWalker serves a table without a key. It stops at the number of rows that
+// there were at first, so a trigger that undoes each change cannot keep it going.
+type limitWalker struct {
+	left int64
+	size int
+}
+
+func (w *limitWalker) Window(_ context.Context, n int) (db.Pred, error) {
+	if w.left <= 0 {
+		return nil, nil
+	}
+	w.size = n
+	return db.AtMost(n), nil
+}
+
+func (w *limitWalker) Advance(changed int64) {
+	if w.left -= changed; changed < int64(w.size) {
+		w.left = 0
+	}
+}

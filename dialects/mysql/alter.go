@@ -1,0 +1,105 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
+	name := q.Name(ddl.Table.Name)
+	switch {
+	case ddl.Kind == db.Truncate:
+		return []string{"TRUNCATE TABLE " + name}
+	case ddl.Kind == db.DropPartitions:
+		return []string{"ALTER TABLE " + name + " DROP PARTITION " + names(q, ddl.Partitions)}
+	case ddl.Kind == db.Vacuum:
+		return []string{"ALTER TABLE " + name + " FORCE, ALGORITHM = INPLACE, LOCK = NONE"}
+	case ddl.Kind == db.Forget && s.mariaDB:
+		return []string{"ANALYZE TABLE " + name + " PERSISTENT FOR COLUMNS (" + q.Columns(ddl.Columns) + ") INDEXES ()"}
+	case ddl.Kind == db.Forget:
+		return []string{"ANALYZE TABLE " + name + " DROP HISTOGRAM ON " + q.Columns(ddl.Columns)}
+	}
+	return nil
+}
+
+// Alter works under LOCK TABLES, where a premise can read no other table.
+func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (gone db.Removed, err error) {
+	switch ddl.Kind {
+	case db.Forget:
+		return gone, s.forget(ctx, ddl)
+	case db.CreateCopy, db.AddColumns, db.Vacuum:
+		return s.Locked(ctx, ddl, premise)
+	}
+	if err := s.DoAll(ctx, nil, "LOCK TABLES "+s.NewQ().Name(ddl.Table.Name)+" WRITE"); err != nil {
+		// A cancelled request may have been granted all the same.
+		return gone, errors.Join(err, s.unlock(ctx))
+	}
+	defer func() { err = errors.Join(err, s.unlock(ctx)) }()
+	if err := s.confirm(ctx, &ddl); err != nil {
+		return gone, err
+	}
+	return s.Locked(ctx, ddl, premise)
+}
+
+func (s *session) unlock(ctx context.Context) error {
+	if err := s.DoAll(context.WithoutCancel(ctx), nil, "UNLOCK TABLES"); err != nil && !s.Broken() {
+		return err
+	}
+	return nil
+}
+
+// confirm checks that the partitions still have their planned bounds. It lifts
+// the search for rows to spare from those that have not been written to since.
+func (s *session) confirm(ctx context.Context, ddl *db.DDL) error {
+	if ddl.Kind != db.DropPartitions {
+		return nil
+	}
+	now, err := s.Partitions(ctx, ddl.Table.Name)
+	if err != nil {
+		return err
+	}
+	written := false
+	for _, p := range ddl.Partitions {
+		i := slices.IndexFunc(now, func(other db.Partition) bool { return other.Name == p.Name })
+		if i < 0 || now[i].Bound != p.Bound || now[i].KeyText != p.KeyText {
+			return portable.Changed(ddl.Table.Name)
+		}
+		written = written || p.Mark == "" || p.Mark != now[i].Mark
+	}
+	if !written {
+		ddl.Spare = nil
+	}
+	return nil
+}
+
+// forget touches only statistics that exist: MariaDB would otherwise read the whole table to make some.
+func (s *session) forget(ctx context.Context, ddl db.DDL) error {
+	q := s.NewQ()
+	where := " = " + q.Arg(ddl.Table.Name.Schema) + " AND table_name = " + q.Arg(ddl.Table.Name.Table) +
+		" AND column_name IN (" + portable.List(ddl.Columns, func(c db.Column) string { return q.Arg(c.Name) }) + ")"
+	from := "information_schema.column_statistics WHERE schema_name"
+	if s.mariaDB {
+		from = "mysql.column_stats WHERE db_name"
+	}
+	var kept []db.Column
+	err := s.Each(ctx, q, "SELECT column_name FROM "+from+where, func(row db.Scanner) error {
+		kept = append(kept, db.Column{})
+		return row.Scan(&kept[len(kept)-1].Name)
+	})
+	if !errors.Is(err, db.ErrDenied) {
+		if ddl.Columns = kept; err != nil || kept == nil {
+			return err
+		}
+	}
+	return s.named(ctx, s.DDL(q, ddl)[0], func(row map[string]sql.NullString) error {
+		if kind := row["Msg_type"].String; kind == "error" || kind == "Error" {
+			return &db.Error{Message: row["Msg_text"].String}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,80 @@
+package mysql
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// scales are the functions that rise with time. Each gives the first moment with a value.
+var scales = map[string]func(n int64) time.Time{
+	"year":           func(n int64) time.Time { return time.Date(int(n), 1, 1, 0, 0, 0, 0, time.UTC) },
+	"to_days":        func(n int64) time.Time { return time.Unix((n-719528)*86400, 0).UTC() },
+	"to_seconds":     func(n int64) time.Time { return time.Unix(n-62167219200, 0).UTC() },
+	"unix_timestamp": func(n int64) time.Time { return time.Unix(n, 0).UTC() },
+}
+
+const quotedName = "`(?:[^`]|``)+`|\"(?:[^\"]|\"\")+\"|[\\pL_][\\pL\\pN_$]*"
+
+var (
+	plainKey  = regexp.MustCompile("^(?:" + quotedName + ")$")
+	scaledKey = regexp.MustCompile(`(?i)^(?:floor\()?(year|to_days|to_seconds|unix_timestamp)\((` + quotedName + `)\)\)?$`)
+)
+
+func (s *session) ReadBound(t *db.Table, p *db.Partition) { readBound(t.Partitions, p) }
+
+// readBound leaves a form that it does not know as ByOther, which is never dropped.
+func readBound(before []db.Partition, p *db.Partition) {
+	p.Method = db.ByOther
+	method, key, _ := strings.Cut(strings.TrimSuffix(p.KeyText, ")"), " (")
+	parts := portable.SplitList(key)
+	var scale func(int64) time.Time
+	if m := scaledKey.FindStringSubmatch(key); m != nil {
+		scale, parts = scales[strings.ToLower(m[1])], m[2:]
+	}
+	for _, part := range parts {
+		if !plainKey.MatchString(part) {
+			p.Key = nil
+			return
+		}
+		p.Key = append(p.Key, portable.Unquote(part))
+	}
+	values := portable.SplitList(p.Bound)
+	switch strings.TrimSuffix(method, " COLUMNS") {
+	case "RANGE":
+		p.Method, p.Range.Closed, p.Stray = db.ByRange, len(values) > 1, len(before) == 0
+		if !p.Stray {
+			p.Range.From = before[len(before)-1].Range.To
+		}
+		if values[0] != "MAXVALUE" {
+			p.Range.To = scaled(values[0], scale, false)
+		}
+	case "LIST":
+		// MariaDB describes its DEFAULT partition as 0, so such a partition's rows are checked.
+		p.Method, p.Stray = db.ByList, true
+		for _, value := range values {
+			value = portable.SplitList(strings.TrimSuffix(strings.TrimPrefix(value, "("), ")"))[0]
+			if value == "NULL" || value == "DEFAULT" || value == "0" || value == "" {
+				p.Default = true
+			} else {
+				p.Values = append(p.Values, scaled(value, scale, true))
+			}
+		}
+	}
+}
+
+// scaled is the first moment with a function's value, or the last. It is the value itself without a function.
+func scaled(value string, scale func(int64) time.Time, last bool) string {
+	n, err := strconv.ParseInt(value, 10, 64)
+	switch {
+	case scale == nil || err != nil || n < 0 || n > 1<<40:
+		return portable.Unquote(value)
+	case last:
+		return scale(n + 1).Add(-time.Microsecond).Format(db.TimeLayout)
+	}
+	return scale(n).Format(db.TimeLayout)
+}

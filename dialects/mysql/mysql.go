@@ -1,0 +1,212 @@
+// Package mysql makes mysql:// URLs work, for MySQL and MariaDB. Import it for that effect alone.
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	sqlfiles "github.com/housekeep-sql/housekeep/sql"
+)
+
+func init() { db.Register(connect, "mysql", "mariadb") }
+
+type session struct {
+	*portable.Session
+	id      int64
+	mariaDB bool
+	naming  db.Naming
+	// timeout is the lock timeout that the server has been told.
+	timeout time.Duration
+}
+
+func connect(ctx context.Context, at db.Address) (db.Session, error) {
+	config, err := parseURL(at)
+	if err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, db.BadURL("%v", err)
+	}
+	s := &session{naming: db.Naming{Columns: db.CaseIgnored, DefaultSchema: config.DBName, MaxLength: 64}}
+	if s.Session, err = portable.Open(ctx, s, sql.OpenDB(connector)); err != nil {
+		return nil, err
+	}
+	if err := s.greet(ctx, at.ReadOnly); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// greet makes the session behave the same whatever the server's defaults are.
+func (s *session) greet(ctx context.Context, readOnly bool) error {
+	var version, serverMode string
+	var lowerCase int
+	var logsStatements bool
+	err := s.One(ctx, nil, "SELECT CONNECTION_ID(), VERSION(), @@sql_mode, @@lower_case_table_names, @@log_bin AND @@binlog_format = 'STATEMENT'",
+		&s.id, &version, &serverMode, &lowerCase, &logsStatements)
+	if err != nil {
+		return err
+	}
+	if s.mariaDB = strings.Contains(version, "MariaDB"); lowerCase != 0 {
+		s.naming.Tables = db.CaseIgnored
+	}
+	// Copies must take whatever the table holds, zero dates included, and nothing may be cut to fit.
+	mode := "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION,ALLOW_INVALID_DATES"
+	for _, syntax := range []string{"ANSI_QUOTES", "PIPES_AS_CONCAT", "NO_BACKSLASH_ESCAPES"} {
+		if strings.Contains(serverMode, syntax) {
+			mode += "," + syntax // the user's conditions are written for it
+		}
+	}
+	// Long lists of keys must stay index lookups.
+	own := "information_schema_stats_expiry = 0, range_optimizer_max_mem_size = 0"
+	if s.mariaDB {
+		own = "in_predicate_conversion_threshold = 0"
+	}
+	isolation := "READ COMMITTED"
+	if logsStatements {
+		isolation = "REPEATABLE READ" // the only level that such a server can log
+	}
+	if readOnly {
+		isolation += ", READ ONLY"
+	}
+	return s.DoAll(ctx, nil, "SET NAMES utf8mb4", "SET SESSION TRANSACTION ISOLATION LEVEL "+isolation,
+		"SET sql_mode = '"+mode+"', time_zone = '+00:00', autocommit = 1, foreign_key_checks = 1, sql_safe_updates = 0, "+
+			"sql_select_limit = 18446744073709551615, sql_big_selects = 1, net_write_timeout = 600, completion_type = 0, "+own)
+}
+
+func (s *session) Naming() db.Naming   { return s.naming }
+func (s *session) CatalogFiles() fs.FS { return sqlfiles.Catalog("mysql") }
+func (s *session) Migrations() fs.FS   { return sqlfiles.Migrations("mysql") }
+func (s *session) Begin() string       { return "START TRANSACTION" }
+
+// Around stops a statement from a second connection. The driver would only
+// hang up, and the server would then run it to its end.
+func (s *session) Around(ctx context.Context, statement func(context.Context) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if s.timeout != s.Settings.LockTimeout {
+		seconds := int(math.Ceil(s.Settings.LockTimeout.Seconds()))
+		if _, err := s.Conn.ExecContext(ctx, fmt.Sprintf("SET lock_wait_timeout = %d, innodb_lock_wait_timeout = %[1]d", seconds)); err != nil {
+			return err
+		}
+		s.timeout = s.Settings.LockTimeout
+	}
+	running, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	finished, killed := make(chan struct{}), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(killed)
+		if !s.kill(finished) {
+			hangUp()
+		}
+	})
+	err := statement(running)
+	if close(finished); !stop() {
+		<-killed // so that it cannot hit the next statement
+	}
+	return err
+}
+
+// kill repeats itself, because the statement may not have reached the server yet.
+func (s *session) kill(finished <-chan struct{}) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), portable.Patience)
+	defer cancel()
+	for {
+		_, _ = s.Pool.ExecContext(ctx, fmt.Sprint("KILL QUERY ", s.id))
+		select {
+		case <-finished:
+			return true
+		case <-ctx.Done():
+			return false
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func (s *session) Now(ctx context.Context) (time.Time, error) {
+	return s.Clock(ctx, "SELECT UTC_TIMESTAMP(6)")
+}
+
+// Lag takes a user who may not ask to be on a primary, unless the server is read-only.
+func (s *session) Lag(ctx context.Context) (lag time.Duration, err error) {
+	err = s.named(ctx, "SHOW REPLICA STATUS", func(row map[string]sql.NullString) error {
+		behind, ok := row["Seconds_Behind_Source"]
+		if !ok {
+			behind = row["Seconds_Behind_Master"]
+		}
+		channel, err := time.ParseDuration(behind.String + "s")
+		if lag = max(lag, channel); err != nil {
+			return db.ErrUnknown
+		}
+		return nil
+	})
+	if errors.Is(err, db.ErrDenied) {
+		return s.Seconds(ctx, "SELECT CASE WHEN @@read_only IN ('0', 'OFF') THEN 0 END")
+	}
+	return lag, err
+}
+
+// ReplicaLag is unknown: a primary is not told how far its replicas have got.
+func (s *session) ReplicaLag(context.Context) (time.Duration, error) { return 0, db.ErrUnknown }
+
+// named reads a result whose columns differ between servers.
+func (s *session) named(ctx context.Context, text string, each func(map[string]sql.NullString) error) error {
+	return s.Each(ctx, nil, text, func(scanner db.Scanner) error {
+		names, err := scanner.(*sql.Rows).Columns()
+		if err != nil {
+			return err
+		}
+		values, dest := portable.Targets[sql.NullString](len(names))
+		if err := scanner.Scan(dest...); err != nil {
+			return err
+		}
+		row := map[string]sql.NullString{}
+		for i, name := range names {
+			row[name] = values[i]
+		}
+		return each(row)
+	})
+}
+
+func (s *session) Announce(ctx context.Context, token string) (ok bool, err error) {
+	q := s.NewQ()
+	err = s.One(ctx, q, "SELECT COALESCE(GET_LOCK("+q.Arg("housekeep "+token)+", 0), 0)", &ok)
+	return ok, err
+}
+
+func (s *session) Present(ctx context.Context, token string) (present bool, err error) {
+	q := s.NewQ()
+	err = s.One(ctx, q, "SELECT IS_USED_LOCK("+q.Arg("housekeep "+token)+") IS NOT NULL", &present)
+	return present, err
+}
+
+func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err error) {
+	err = s.One(ctx, nil, "SHOW CREATE TABLE "+s.NewQ().Name(t.Name), new(string), &text)
+	return text, err
+}
+
+// Activity falls back on a checksum, because the time of the last write is lost in a restart.
+func (s *session) Activity(ctx context.Context, t *db.Table, deep bool) (a db.Activity, err error) {
+	var written, created db.Time
+	var size int64
+	err = s.Catalog(ctx, "activity", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&written, &created, &a.Mark, &size) })
+	if a.LastWrite = written.Time; !written.IsZero() && created.After(written.Time) {
+		a.LastWrite = created.Time
+	}
+	if err == nil && (size <= db.QuickScan || deep && written.IsZero()) {
+		err = s.One(ctx, nil, "CHECKSUM TABLE "+s.NewQ().Name(t.Name), new(string), (*db.String)(&a.Digest))
+	}
+	return a, err
+}

@@ -1,0 +1,186 @@
+package mysql
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+func (s *session) Quote(ident string) string { return "`" + strings.ReplaceAll(ident, "`", "``") + "`" }
+
+func (s *session) Literal(text string) string {
+	return s.Session.Literal(strings.ReplaceAll(text, `\`, `\\`))
+}
+
+func (s *session) From(q *portable.Q, rows db.Rows) []string {
+	if rows.Only == nil {
+		return s.Session.From(q, rows)
+	}
+	return []string{q.Name(rows.Table.Name) + " PARTITION (" + names(q, rows.Only) + ")"}
+}
+
+func names(q *portable.Q, parts []db.Partition) string {
+	return portable.List(parts, func(p db.Partition) string { return q.Name(p.Name) })
+}
+
+var decimal = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+
+// Bind keeps to the column's type: compared with another, both would become floats.
+func (s *session) Bind(q *portable.Q, c db.Column, v db.Value) string {
+	switch c.Class {
+	case db.Integer:
+		return q.Arg(v.Int())
+	case db.Binary:
+		return q.Arg(append([]byte{}, v...))
+	case db.Decimal:
+		// The driver has no decimal type, and no CAST has room for every decimal.
+		if !decimal.Match(v) {
+			return "NULL"
+		}
+		return string(v)
+	}
+	value := q.Arg(c.Show(v))
+	// A character that the column's set lacks would otherwise be an error.
+	if charset, collation, ok := strings.Cut(c.BareType, " "); ok && charset != "utf8mb4" {
+		return "CONVERT(" + value + " USING " + charset + ") COLLATE " + collation
+	}
+	return value
+}
+
+func isBit(c db.Column) bool { return strings.HasPrefix(c.Type, "bit") }
+
+func (s *session) Given(q *portable.Q, c db.Column, text string) string {
+	switch {
+	case c.Class == db.JSON:
+		return "CAST(" + q.Arg(text) + " AS JSON)"
+	case c.Class.IsNumber() && decimal.MatchString(text):
+		return text
+	case c.Class == db.Integer && (text == "true" || text == "false"):
+		return text
+	}
+	return q.Arg(text)
+}
+
+func (s *session) Read(ref string, c db.Column) string {
+	if isBit(c) {
+		return ref + " + 0"
+	}
+	return ref
+}
+
+func (s *session) Shown(ref string, c db.Column) string {
+	if c.Class == db.Binary || c.Class == db.Other && !strings.HasPrefix(c.Type, "time") && !strings.HasPrefix(c.Type, "inet") {
+		return "CONCAT('0x', LOWER(HEX(" + ref + ")))"
+	}
+	return "CAST(" + s.Read(ref, c) + " AS CHAR)"
+}
+
+func (s *session) Length(ref string, _ db.Column) string { return "LENGTH(" + ref + ")" }
+
+func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
+	member := func(exact bool) string {
+		n := len(in.Columns)
+		refs := q.Refs(t, in.Columns, func(ref string, c db.Column) string {
+			if exact && c.Loose {
+				return "CAST(CONVERT(" + ref + " USING utf8mb4) AS BINARY)"
+			}
+			return ref
+		})
+		return portable.Tuple(refs, n) + " IN (" + portable.List(in.Keys, func(key db.Key) string {
+			return portable.Tuple(portable.List(in.Columns, func(c db.Column) string {
+				var v db.Value
+				if v, key = key.Next(); exact && c.Loose {
+					c = db.Column{Class: db.Binary}
+				}
+				return s.Bind(q, c, v)
+			}), n)
+		}) + ")"
+	}
+	if portable.NeedsExact(in) {
+		return member(false) + " AND " + member(true)
+	}
+	return member(false)
+}
+
+func (s *session) ZeroDate(ref string, c db.Column) (wholly, partly string) {
+	if c.Class == db.Instant {
+		return ref + " < '1970-01-01 00:00:01'", ref + " < '1970-01-01 00:00:01'"
+	}
+	return ref + " < '0001-01-01'", "MONTH(" + ref + ") = 0 OR DAYOFMONTH(" + ref + ") = 0"
+}
+
+func (s *session) Digits(ref string) string {
+	return fmt.Sprintf("CASE WHEN %[1]s REGEXP '^[0-9]{1,18}$' THEN CAST(%[1]s AS SIGNED) END", ref)
+}
+
+func (s *session) ISO(ref string) portable.ISO {
+	const zone = "'(Z|[+-][0-9:]+)$'"
+	local := func(text string) string { return "LEFT(CONCAT(REPLACE(" + text + ", 'T', ' '), ':00'), 19)" }
+	digits := "CONCAT(REPLACE(REPLACE(REGEXP_SUBSTR(" + ref + ", " + zone + "), 'Z', '+00'), ':', ''), '00')"
+	offset := "CONCAT(LEFT(" + digits + ", 3), ':', SUBSTRING(" + digits + ", 4, 2))"
+	return portable.ISO{
+		Valid: ref + " REGEXP " + s.Literal(portable.ISOPattern),
+		Zoned: ref + " REGEXP " + s.Literal(portable.ZonePattern),
+		Local: local(ref),
+		UTC:   "CONVERT_TZ(" + local("REGEXP_REPLACE("+ref+", "+zone+", '')") + ", " + offset + ", '+00:00')",
+	}
+}
+
+func (s *session) HasPath(q *portable.Q, ref string, f db.Field) string {
+	path := q.Arg(portable.JSONPath(f.Path))
+	test := "JSON_CONTAINS_PATH(" + ref + ", 'one', " + path + ")"
+	if f.Replacement != nil {
+		test = fmt.Sprintf("JSON_TYPE(JSON_EXTRACT(%s, %s)) <> 'NULL' AND CAST(JSON_UNQUOTE(JSON_EXTRACT(%[1]s, %[2]s)) AS BINARY) <> %s",
+			ref, path, q.Arg([]byte(*f.Replacement)))
+	}
+	return "CASE WHEN JSON_VALID(" + ref + ") THEN " + test + " END = 1"
+}
+
+// HasBuried also holds for a broken document that mentions the key.
+func (s *session) HasBuried(q *portable.Q, ref string, f db.Field) string {
+	const deepest = 6
+	paths := []string{"$"}
+	for i, key := range f.Path {
+		step := portable.JSONPath([]string{key})[1:]
+		for j, path := range paths {
+			if paths[j] = path + step; i < deepest {
+				paths = append(paths, path+"[*]"+step)
+			}
+		}
+	}
+	return fmt.Sprintf("CASE WHEN JSON_VALID(%[1]s) THEN JSON_CONTAINS_PATH(%[1]s, 'one', %s) ELSE LOCATE(%s, %[1]s) > 0 END = 1",
+		ref, portable.List(paths[1:], func(path string) string { return q.Arg(path) }), q.Arg(f.Path[len(f.Path)-1]))
+}
+
+func (s *session) OwnType(class db.Class) string {
+	if class == db.Instant {
+		return "datetime(6)"
+	}
+	return "text"
+}
+
+var textLength = regexp.MustCompile(`^(?:var)?(?:char|binary)\((\d+)\)`)
+
+// CopyDDL gives the copy a primary key, which replication and row locks both need.
+func (s *session) CopyDDL(q *portable.Q, ddl db.DDL, columns []string) []string {
+	const prefix = 40
+	columns = append(columns, "`_hk_id` bigint NOT NULL AUTO_INCREMENT PRIMARY KEY")
+	if len(ddl.Key) > 0 {
+		columns = append(columns, "KEY `hk_key` ("+portable.List(ddl.Key, func(c db.Column) string {
+			long := c.Class == db.Text || c.Class == db.Binary
+			if m := textLength.FindStringSubmatch(c.Type); m != nil {
+				n, _ := strconv.Atoi(m[1])
+				long = n > prefix
+			}
+			if long {
+				return fmt.Sprintf("%s(%d)", s.Quote(c.Name), prefix)
+			}
+			return s.Quote(c.Name)
+		})+")")
+	}
+	return []string{"CREATE TABLE " + q.Name(ddl.Table.Name) + " (" + strings.Join(columns, ", ") + ") ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4"}
+}

@@ -1,0 +1,128 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+func detach(q *portable.Q, p db.Partition) string {
+	return "ALTER TABLE " + q.Name(p.Parent) + " DETACH PARTITION " + q.Name(p.Name)
+}
+
+// The states of a partition, which an earlier attempt may have left half-way.
+const (
+	attached = "attached"
+	pending  = "pending"
+	detached = "detached"
+)
+
+func (s *session) states(ctx context.Context, parts []db.Partition) (map[string]string, error) {
+	q, states := s.NewQ(), map[string]string{}
+	return states, s.Each(ctx, q, `SELECT c.oid::text, CASE WHEN i.inhdetachpending THEN 'pending' WHEN c.relispartition THEN 'attached' ELSE 'detached' END
+		FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_inherits i ON i.inhrelid = c.oid
+		WHERE c.oid = ANY (`+q.Arg(array(ids(nil, parts)))+`::oid[])`, func(row db.Scanner) error {
+		var id, state string
+		err := row.Scan(&id, &state)
+		states[id] = state
+		return err
+	})
+}
+
+// dropPartitions drops them together if the parent's lock is free at once.
+// Otherwise it detaches each concurrently, which keeps no one else waiting.
+func (s *session) dropPartitions(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
+	states, err := s.states(ctx, ddl.Partitions)
+	if err != nil {
+		return db.Removed{}, err
+	}
+	parent := ddl.Partitions[0].Parent
+	ddl.Partitions = slices.DeleteFunc(slices.Clone(ddl.Partitions), func(p db.Partition) bool { return states[p.ID] == "" })
+	if len(ddl.Partitions) == 0 {
+		return db.Removed{}, nil
+	}
+	if !slices.ContainsFunc(ddl.Partitions, func(p db.Partition) bool { return states[p.ID] != attached }) {
+		concurrent := s.direct && !slices.ContainsFunc(ddl.Table.Partitions, func(p db.Partition) bool { return p.Parent == parent && p.Bound == "DEFAULT" })
+		if gone, err := s.dropAttached(ctx, ddl, premise, !concurrent); !concurrent || !errors.Is(err, db.ErrLocked) {
+			return gone, err
+		}
+	}
+	// Only one detach can be pending on a parent, so that one goes first.
+	if i := slices.IndexFunc(ddl.Partitions, func(p db.Partition) bool { return states[p.ID] == pending }); i > 0 {
+		ddl.Partitions[0], ddl.Partitions[i] = ddl.Partitions[i], ddl.Partitions[0]
+	}
+	var total db.Removed
+	for _, p := range ddl.Partitions {
+		ddl.Partitions = []db.Partition{p}
+		gone, err := s.detachAndDrop(ctx, ddl, states[p.ID], premise)
+		if total.Add(gone); err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (s *session) dropAttached(ctx context.Context, ddl db.DDL, premise func(db.Reader) error, wait bool) (db.Removed, error) {
+	q, option := s.NewQ(), "NOWAIT"
+	if wait {
+		option = ""
+	}
+	return s.Committed(ctx, func() (db.Removed, error) {
+		if err := s.lock(ctx, "ONLY "+q.Name(ddl.Partitions[0].Parent)+", "+names(q, ddl.Partitions), option); err != nil {
+			return db.Removed{}, err
+		}
+		if err := s.confirm(ctx, ddl.Partitions); err != nil {
+			return db.Removed{}, err
+		}
+		return s.Locked(ctx, ddl, premise)
+	})
+}
+
+func (s *session) detachAndDrop(ctx context.Context, ddl db.DDL, state string, premise func(db.Reader) error) (db.Removed, error) {
+	var err error
+	switch statement := detach(s.NewQ(), ddl.Partitions[0]); {
+	case state == pending:
+		err = s.DoAll(ctx, nil, statement+" FINALIZE")
+	case state == attached && !s.direct:
+		return s.dropAttached(ctx, ddl, premise, true)
+	case state == attached:
+		if err = s.confirm(ctx, ddl.Partitions); err != nil {
+			break
+		}
+		// Every transaction sets its own timeout, so this one need not be taken back.
+		if err = s.outside(ctx, fmt.Sprint("SET lock_timeout = ", s.Settings.LockTimeout.Milliseconds())); err == nil {
+			err = s.outside(ctx, statement+" CONCURRENTLY")
+		}
+	}
+	if err != nil {
+		return db.Removed{}, err
+	}
+	return s.dropDetached(ctx, ddl, premise)
+}
+
+// dropDetached puts the partition back if it turns out that it must stay.
+func (s *session) dropDetached(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
+	q, p := s.NewQ(), ddl.Partitions[0]
+	ddl.Kind, ddl.Partitions = db.DropDetached, []db.Partition{p}
+	ddl.Partitions[0].Bound = ""
+	confirmed := false
+	gone, err := s.Committed(ctx, func() (db.Removed, error) {
+		if err := s.lock(ctx, q.Name(p.Name), ""); err != nil {
+			return db.Removed{}, err
+		}
+		if err := s.confirm(ctx, ddl.Partitions); err != nil {
+			return db.Removed{}, err
+		}
+		confirmed = true
+		return s.Locked(ctx, ddl, premise)
+	})
+	if confirmed && errors.Is(err, db.ErrChanged) {
+		err = cmp.Or(s.DoAll(ctx, nil, "ALTER TABLE "+q.Name(p.Parent)+" ATTACH PARTITION "+q.Name(p.Name)+" "+p.Bound), err)
+	}
+	return gone, err
+}

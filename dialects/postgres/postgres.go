@@ -1,0 +1,184 @@
+// Package postgres makes postgres:// URLs work. Import it for that effect alone.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/zeebo/xxh3"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	sqlfiles "github.com/housekeep-sql/housekeep/sql"
+)
+
+func init() { db.Register(connect, "postgres", "postgresql") }
+
+// Ranges of ctid, which batches and key reads rely on, came with this version.
+const oldest = 14
+
+type session struct {
+	*portable.Session
+	readOnly bool
+	schema   string
+	// direct is false behind a pooler, where nothing may outlast a transaction.
+	direct bool
+	// warning is the server's last one.
+	warning string
+}
+
+func connect(ctx context.Context, at db.Address) (db.Session, error) {
+	config, err := pgx.ParseConfig(at.URL)
+	if err != nil || !strings.Contains(at.URL, "://") {
+		return nil, badURL(err)
+	}
+	s := &session{readOnly: at.ReadOnly}
+	// No prepared statement has a name, so none is stranded behind a pooler.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, portable.Patience)
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "housekeep")
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: portable.Patience}
+	}
+	config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
+		if n.SeverityUnlocalized == "WARNING" {
+			s.warning = n.Message
+		}
+	}
+	if s.Session, err = portable.Open(ctx, s, stdlib.OpenDB(*config)); err != nil {
+		return nil, err
+	}
+	if err := s.greet(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// badURL leaves out the parser's message where that may quote a part of the password.
+func badURL(err error) error {
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return db.BadURL("%v", file)
+	}
+	return db.BadURL("write it as postgres://user:password@host:5432/database?sslmode=require, with any of @ : / ? # %% in the password percent-encoded")
+}
+
+func (s *session) greet(ctx context.Context) error {
+	var version int
+	var pid uint32
+	err := s.One(ctx, nil, "SELECT current_setting('server_version_num')::int / 10000, pg_backend_pid(), COALESCE(current_schema(), '')", &version, &pid, &s.schema)
+	if err != nil {
+		return err
+	}
+	if version < oldest {
+		return fmt.Errorf("the server is PostgreSQL %d; housekeep needs %d or later", version, oldest)
+	}
+	return s.native(func(conn *pgx.Conn) error {
+		// A pooler makes up the process id that it sends at login.
+		s.direct = conn.PgConn().PID() == pid
+		return nil
+	})
+}
+
+func (s *session) native(f func(*pgx.Conn) error) error {
+	return s.Conn.Raw(func(conn any) error { return f(conn.(*stdlib.Conn).Conn()) })
+}
+
+func (s *session) Naming() db.Naming {
+	return db.Naming{Tables: db.FoldLower, Columns: db.FoldLower, DefaultSchema: s.schema, MaxLength: 63}
+}
+
+func (s *session) CatalogFiles() fs.FS { return sqlfiles.Catalog("postgres") }
+func (s *session) Migrations() fs.FS   { return sqlfiles.Migrations("postgres") }
+
+func (s *session) Begin() string {
+	if s.readOnly {
+		return s.begin("READ COMMITTED READ ONLY")
+	}
+	return s.begin("READ COMMITTED")
+}
+
+// begin makes every setting for the one transaction. With row_security off, a
+// policy that would hide rows is an error.
+func (s *session) begin(mode string) string {
+	return fmt.Sprintf("BEGIN ISOLATION LEVEL %s; SET LOCAL lock_timeout = %d; SET LOCAL row_security = %t; "+
+		"SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL extra_float_digits = 3; SET LOCAL jit = off",
+		mode, s.Settings.LockTimeout.Milliseconds(), s.Settings.AllowHidden)
+}
+
+func (s *session) Around(ctx context.Context, statement func(context.Context) error) error {
+	if s.InTransaction() {
+		return statement(ctx)
+	}
+	return s.Transaction(ctx, s.Begin(), func() error { return statement(ctx) })
+}
+
+// outside runs a statement that cannot be in a transaction.
+func (s *session) outside(ctx context.Context, text string) error {
+	_, err := s.Conn.ExecContext(ctx, text)
+	return s.Clean(ctx, err)
+}
+
+func (s *session) Now(ctx context.Context) (time.Time, error) {
+	return s.Clock(ctx, "SELECT clock_timestamp()")
+}
+
+// Lag counts from the last commit that was replayed, unless the replica is connected and has nothing left to replay.
+func (s *session) Lag(ctx context.Context) (time.Duration, error) {
+	return s.Seconds(ctx, `SELECT CASE WHEN NOT pg_is_in_recovery() THEN 0
+		WHEN pg_last_wal_replay_lsn() >= pg_last_wal_receive_lsn() AND EXISTS (SELECT FROM pg_catalog.pg_stat_wal_receiver) THEN 0
+		ELSE extract(epoch FROM now() - pg_last_xact_replay_timestamp()) END`)
+}
+
+func (s *session) ReplicaLag(ctx context.Context) (time.Duration, error) {
+	return s.Seconds(ctx, `SELECT CASE WHEN count(*) = count(state) THEN COALESCE(extract(epoch FROM max(replay_lag)), 0) END
+		FROM pg_catalog.pg_stat_replication`)
+}
+
+func lockID(token string) int64 { return int64(xxh3.HashString(token) >> 1) }
+
+func (s *session) Announce(ctx context.Context, token string) (ok bool, err error) {
+	if s.direct {
+		q := s.NewQ()
+		err = s.One(ctx, q, "SELECT pg_try_advisory_lock("+q.Arg(lockID(token))+"::int8)", &ok)
+	}
+	return ok, err
+}
+
+func (s *session) Present(ctx context.Context, token string) (present bool, err error) {
+	q := s.NewQ()
+	err = s.One(ctx, q, "SELECT NOT pg_try_advisory_xact_lock_shared("+q.Arg(lockID(token))+"::int8)", &present)
+	return present, err
+}
+
+func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err error) {
+	err = s.Catalog(ctx, "definition", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&text) })
+	q := s.NewQ()
+	for _, p := range t.Partitions {
+		text += ";\nCREATE TABLE " + q.Name(p.Name) + " PARTITION OF " + q.Name(p.Parent) + " " + p.Bound
+		if below := t.Under(p.Name); len(below) > 0 {
+			text += " PARTITION BY " + below[0].KeyText
+		}
+	}
+	return text, err
+}
+
+// Activity adds a digest of the rows' versions, because the counters arrive some seconds late.
+func (s *session) Activity(ctx context.Context, t *db.Table, deep bool) (a db.Activity, err error) {
+	var size int64
+	var counted bool
+	err = s.Catalog(ctx, "activity", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&a.Mark, &size, &counted) })
+	if err == nil && (size <= db.QuickScan || deep && !counted) {
+		err = s.One(ctx, nil, "SELECT count(*) || ':' || COALESCE(sum(xmin::text::int8), 0) FROM "+s.NewQ().Name(t.Name), &a.Digest)
+	}
+	return a, err
+}

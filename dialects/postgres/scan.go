@@ -1,0 +1,72 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// A scan reads this many pages with each query.
+const scanPages = 2048
+
+// Scan reads from one snapshot. It takes the lock first, because a snapshot
+// older than a truncate-and-reload would see an empty table.
+func (s *session) Scan(ctx context.Context, rows db.Rows, columns []db.Column) iter.Seq2[db.Block, error] {
+	return portable.Blocks(func(emit func(db.Block) error) error {
+		begin, started := s.begin("REPEATABLE READ READ ONLY"), false
+		err := db.ErrDenied
+		if t := rows.Table; t.Kind == db.KindTable && !t.Has(db.TraitNoRollback) && !t.Has(db.TraitInherited) {
+			err = s.Transaction(ctx, begin+"; SET LOCAL max_parallel_workers_per_gather = 0; LOCK TABLE "+s.NewQ().Name(t.Name)+" IN ACCESS SHARE MODE", func() error {
+				started = true
+				return s.scanPages(ctx, rows, columns, emit)
+			})
+		}
+		if started || !errors.Is(err, db.ErrDenied) {
+			return err
+		}
+		// Views have no pages, and a grant on some columns allows neither the lock nor ctid.
+		// A single statement in READ COMMITTED takes its snapshot after its locks.
+		return s.Stream(ctx, rows, columns, emit)
+	})
+}
+
+// scanPages has the server pack each range of pages into arrays, whose binary form is a db.Vector after a header.
+func (s *session) scanPages(ctx context.Context, rows db.Rows, columns []db.Column, emit func(db.Block) error) error {
+	h, err := s.heap(ctx, rows.Table)
+	for from := int64(0); err == nil && from < h.end(); {
+		to := h.after(from, scanPages)
+		q := s.NewQ()
+		packed := q.Refs(rows.Table, columns, func(ref string, c db.Column) string { return "array_agg(" + s.Read(ref, c) + ")" })
+		text, args := q.Final("SELECT count(*), " + packed + " FROM " + q.Target(rows.Table) + q.Where(rows.And(window(from, to))))
+		err = s.Clean(ctx, s.native(func(conn *pgx.Conn) error { return readPacked(ctx, conn, text, args, emit) }))
+		from = to
+	}
+	return err
+}
+
+func readPacked(ctx context.Context, conn *pgx.Conn, text string, args []any, emit func(db.Block) error) error {
+	const header, binary = 20, 1
+	params := make([][]byte, len(args))
+	for i, arg := range args {
+		params[i] = fmt.Append([]byte{}, arg)
+	}
+	reader := conn.PgConn().ExecParams(ctx, text, params, nil, nil, []int16{binary})
+	var err error
+	if reader.NextRow() {
+		values := reader.Values()
+		if block := (db.Block{Rows: int(db.Value(values[0]).Int())}); block.Rows > 0 {
+			for _, packed := range values[1:] {
+				block.Columns = append(block.Columns, packed[header:])
+			}
+			err = emit(block)
+		}
+	}
+	_, closeErr := reader.Close()
+	return errors.Join(closeErr, err)
+}

@@ -1,0 +1,189 @@
+package postgres
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+func (s *session) Placeholder(n int) string { return "$" + strconv.Itoa(n) }
+
+func (s *session) From(q *portable.Q, rows db.Rows) []string {
+	if rows.Only == nil {
+		return s.Session.From(q, rows)
+	}
+	var from []string
+	for _, p := range rows.Only {
+		from = append(from, q.Name(p.Name)+" AS "+q.Alias(rows.Table))
+	}
+	return from
+}
+
+// asText is true of types that lack an "=", or that reject a value from another database.
+func asText(c db.Column) bool { return c.Class == db.Enum || c.Class == db.JSON || c.Class == db.Other }
+
+// bare is a type to which a cast never cuts or rounds.
+func bare(c db.Column) string {
+	switch {
+	case c.Class == db.Integer:
+		return "bigint"
+	case c.Class == db.Instant:
+		return "timestamptz"
+	case asText(c) || c.BareType == "":
+		return "text"
+	}
+	return c.BareType
+}
+
+func text(c db.Column, v db.Value) string {
+	if c.Class == db.Binary {
+		return `\x` + hex.EncodeToString(v)
+	}
+	return c.Show(v)
+}
+
+func (s *session) Bind(q *portable.Q, c db.Column, v db.Value) string {
+	return q.Arg(text(c, v)) + "::" + bare(c)
+}
+
+func (s *session) Given(q *portable.Q, c db.Column, text string) string {
+	switch {
+	case c.Bookkeeping:
+		return q.Arg(text) + "::" + s.OwnType(c.Class)
+	case c.Class == db.Text:
+		return q.Arg(text) + "::" + bare(c)
+	}
+	return q.Arg(text) + "::" + c.Type
+}
+
+func (s *session) Read(ref string, c db.Column) string {
+	switch c.Class {
+	case db.Integer:
+		return ref + "::bigint"
+	case db.Bool:
+		return ref + "::int::bigint"
+	case db.UUID, db.Binary:
+		return ref + "::" + bare(c)
+	case db.Instant:
+		return "(" + ref + " AT TIME ZONE 'UTC')::text"
+	}
+	return ref + "::text"
+}
+
+func (s *session) Shown(ref string, _ db.Column) string { return ref + "::text" }
+
+func (s *session) Comparable(ref string, c db.Column) string {
+	if asText(c) {
+		return ref + "::text"
+	}
+	return ref
+}
+
+// Convert leaves text to the assignment, which refuses what a cast would cut.
+func (s *session) Convert(ref string, from, to db.Column) string {
+	if from.Type == to.Type || to.Class == db.Text {
+		return ref
+	}
+	return ref + "::" + to.Type
+}
+
+func (s *session) Length(ref string, _ db.Column) string { return "pg_column_size(" + ref + ")" }
+
+var inArray = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func array(items []string) string {
+	return "{" + portable.Join(items, ",", func(item string) string { return `"` + inArray.Replace(item) + `"` }) + "}"
+}
+
+func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
+	values := make([][]string, len(in.Columns))
+	for _, key := range in.Keys {
+		for i, c := range in.Columns {
+			var v db.Value
+			v, key = key.Next()
+			values[i] = append(values[i], text(c, v))
+		}
+	}
+	member := func(side func(db.Column) (ref, typ string)) string {
+		var refs, arrays []string
+		for i, c := range in.Columns {
+			ref, typ := side(c)
+			refs, arrays = append(refs, ref), append(arrays, q.Arg(array(values[i]))+"::"+typ+"[]")
+		}
+		if len(refs) == 1 && t.IsIndexed(in.Columns) {
+			return refs[0] + " = ANY (" + arrays[0] + ")"
+		}
+		return "(" + strings.Join(refs, ", ") + ") IN (SELECT * FROM unnest(" + strings.Join(arrays, ", ") + "))"
+	}
+	test := member(func(c db.Column) (string, string) { return s.Comparable(q.Ref(t, c), c), bare(c) })
+	if !portable.NeedsExact(in) {
+		return test
+	}
+	return test + " AND " + member(func(c db.Column) (string, string) {
+		if c.Loose {
+			return q.Ref(t, c) + `::text COLLATE "C"`, "text"
+		}
+		return s.Comparable(q.Ref(t, c), c), bare(c)
+	})
+}
+
+func (s *session) Window(q *portable.Q, t *db.Table, w db.Window) string {
+	return fmt.Sprintf("%[1]s.ctid >= %s::tid AND %[1]s.ctid < %[3]s::tid", q.Alias(t), q.Arg(w.From), q.Arg(w.To))
+}
+
+func (s *session) Digits(ref string) string {
+	return fmt.Sprintf("CASE WHEN %[1]s::text ~ '^[0-9]{1,18}$' THEN %[1]s::text::bigint END", ref)
+}
+
+func (s *session) ISO(ref string) portable.ISO {
+	ref += "::text"
+	return portable.ISO{
+		Valid: ref + " ~ " + s.Literal(portable.ISOPattern),
+		Zoned: ref + " ~ " + s.Literal(portable.ZonePattern),
+		Local: "left(replace(" + ref + ", 'T', ' ') || ':00', 19)",
+		UTC:   "to_char(" + ref + "::timestamptz, 'YYYY-MM-DD HH24:MI:SS')",
+	}
+}
+
+func path(q *portable.Q, f db.Field) string { return q.Arg(array(f.Path)) + "::text[]" }
+
+func (s *session) HasPath(q *portable.Q, ref string, f db.Field) string {
+	value := ref + "::jsonb #> " + path(q, f)
+	if f.Replacement == nil {
+		return value + " IS NOT NULL"
+	}
+	return value + " NOT IN ('null', to_jsonb(" + q.Arg(*f.Replacement) + "::text))"
+}
+
+func (s *session) HasBuried(q *portable.Q, ref string, f db.Field) string {
+	return fmt.Sprintf("jsonb_path_exists(%[1]s::jsonb, %s::jsonpath) AND %[1]s::jsonb #> %[3]s IS NULL", ref, q.Arg(portable.JSONPath(f.Path)), path(q, f))
+}
+
+// EditPaths gives a field that is not due the empty path, which changes nothing.
+func (s *session) EditPaths(q *portable.Q, ref string, fields []db.Field, when []string) string {
+	doc := ref + "::jsonb"
+	for i, f := range fields {
+		due := "CASE WHEN " + when[i] + " THEN " + path(q, f) + " ELSE '{}' END"
+		if f.Replacement == nil {
+			doc = "(" + doc + " #- " + due + ")"
+		} else {
+			doc = "jsonb_set(" + doc + ", " + due + ", to_jsonb(" + q.Arg(*f.Replacement) + "::text), false)"
+		}
+	}
+	return doc + "::" + fields[0].Column.BareType
+}
+
+func (s *session) OwnType(class db.Class) string {
+	if class == db.Instant {
+		return "timestamptz"
+	}
+	return "text"
+}
+
+func (s *session) CopyDDL(q *portable.Q, ddl db.DDL, columns []string) []string {
+	return s.IndexedCopy(q, ddl, columns)
+}

@@ -1,0 +1,66 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// A beacon is an empty database beside the real one, locked for as long as its
+// holder lives. SQLite's own locks work on every system, and end with the process.
+type beacon struct {
+	path string
+	pool *sql.DB
+}
+
+func (s *session) light(ctx context.Context, token, mode string) (*beacon, error) {
+	b := &beacon{path: s.path + "-housekeep-" + token}
+	var err error
+	if b.pool, err = open(b.path, mode); err != nil {
+		return nil, err
+	}
+	b.pool.SetMaxOpenConns(1)
+	if _, err := b.pool.ExecContext(ctx, "PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE"); err != nil {
+		return nil, errors.Join(s.Clean(ctx, err), b.pool.Close())
+	}
+	return b, nil
+}
+
+func (b *beacon) close() error { return errors.Join(b.pool.Close(), os.Remove(b.path)) }
+
+func (s *session) Announce(ctx context.Context, token string) (bool, error) {
+	b, err := s.light(ctx, token, "rwc")
+	if err == nil {
+		s.announced = append(s.announced, b)
+	}
+	return err == nil, nil
+}
+
+func (s *session) Present(ctx context.Context, token string) (bool, error) {
+	if _, err := os.Stat(s.path + "-housekeep-" + token); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	b, err := s.light(ctx, token, "rw")
+	switch {
+	case errors.Is(err, db.ErrLocked):
+		return true, nil
+	case err != nil:
+		return true, err
+	case s.readOnly:
+		return false, b.pool.Close()
+	}
+	return false, b.close()
+}
+
+func (s *session) Close() error {
+	err := s.Session.Close()
+	for _, b := range s.announced {
+		err = errors.Join(err, b.close())
+	}
+	s.announced = nil
+	return err
+}

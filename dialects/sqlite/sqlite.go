@@ -1,0 +1,189 @@
+// Package sqlite makes sqlite:PATH URLs work. Import it for that effect alone.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	sqlfiles "github.com/housekeep-sql/housekeep/sql"
+)
+
+func init() { db.Register(connect, "sqlite", "sqlite3") }
+
+type session struct {
+	*portable.Session
+	path     string
+	readOnly bool
+	// timeout is the lock timeout that the connection has been told.
+	timeout   time.Duration
+	announced []*beacon
+}
+
+func connect(ctx context.Context, at db.Address) (db.Session, error) {
+	_, path, _ := strings.Cut(at.URL, ":")
+	if path = strings.TrimPrefix(path, "//"); path == "" {
+		return nil, db.BadURL("write it as sqlite:path/to/file.db")
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(at.Dir, path)
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file %s; correct the path in the URL", path)
+	}
+	if info, statErr := os.Stat(resolved); err != nil || statErr != nil || info.IsDir() {
+		return nil, errors.Join(fmt.Errorf("%s is not a database file", path), err)
+	}
+	s, mode := &session{path: resolved, readOnly: at.ReadOnly}, "rw"
+	if at.ReadOnly {
+		mode = "ro"
+	}
+	pool, err := open(s.path, mode)
+	if err != nil {
+		return nil, err
+	}
+	if s.Session, err = portable.Open(ctx, s, pool); err != nil {
+		return nil, err
+	}
+	// Without secure_delete, removed values would stay in the file's free space.
+	if err := s.DoAll(ctx, nil, "PRAGMA foreign_keys = ON", "PRAGMA secure_delete = ON"); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func open(path, mode string) (*sql.DB, error) {
+	return sql.Open("sqlite", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?mode="+mode)
+}
+
+func (s *session) Naming() db.Naming {
+	return db.Naming{Tables: db.CaseIgnored, Columns: db.CaseIgnored, DefaultSchema: "main", MaxLength: 200, Flat: true}
+}
+
+func (s *session) CatalogFiles() fs.FS { return sqlfiles.Catalog("sqlite") }
+func (s *session) Migrations() fs.FS   { return sqlfiles.Migrations("sqlite") }
+
+// Begin takes the write lock at once: a reader that then writes fails without waiting.
+func (s *session) Begin() string { return "BEGIN IMMEDIATE" }
+
+func (s *session) Around(ctx context.Context, statement func(context.Context) error) error {
+	if s.timeout != s.Settings.LockTimeout {
+		if _, err := s.Conn.ExecContext(ctx, fmt.Sprint("PRAGMA busy_timeout = ", s.Settings.LockTimeout.Milliseconds())); err != nil {
+			return err
+		}
+		s.timeout = s.Settings.LockTimeout
+	}
+	return statement(ctx)
+}
+
+// Broken is never so: there is no connection to lose.
+func (s *session) Broken() bool { return false }
+
+func (s *session) Classify(err error) *db.Error {
+	lite, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return nil
+	}
+	text := strings.TrimSuffix(strings.TrimPrefix(lite.Error(), "SQL logic error: "), " (1)")
+	e := &db.Error{Message: text, Full: text}
+	switch code := lite.Code(); {
+	case code&0xff == codes.SQLITE_BUSY || code&0xff == codes.SQLITE_LOCKED:
+		e.Kind = db.ErrLocked
+	case code == codes.SQLITE_CONSTRAINT_UNIQUE || code == codes.SQLITE_CONSTRAINT_PRIMARYKEY:
+		e.Kind = db.ErrDuplicate
+	case code == codes.SQLITE_CONSTRAINT_TRIGGER && !strings.Contains(text, "FOREIGN KEY"):
+		e.Message = "a trigger raised an error; its text may quote row values and is withheld"
+	case code&0xff == codes.SQLITE_READONLY:
+		e.Kind = db.ErrDenied
+	case code&0xff == codes.SQLITE_NOTADB:
+		e.Message = s.path + " is not a SQLite database"
+	case strings.HasPrefix(text, "no such table"):
+		e.Kind = db.ErrMissing
+	}
+	return e
+}
+
+func (s *session) Now(context.Context) (time.Time, error)            { return time.Now().UTC(), nil }
+func (s *session) User(context.Context) (string, error)              { return "", nil }
+func (s *session) Lag(context.Context) (time.Duration, error)        { return 0, nil }
+func (s *session) ReplicaLag(context.Context) (time.Duration, error) { return 0, nil }
+
+func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err error) {
+	err = s.Catalog(ctx, "definition", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&text) })
+	return text, err
+}
+
+// Activity reads every row, because SQLite keeps no record of writes to a table.
+func (s *session) Activity(ctx context.Context, t *db.Table, _ bool) (db.Activity, error) {
+	q, hash := s.NewQ(), xxh3.New()
+	row := portable.Join(t.Columns, " || ',' || ", func(c db.Column) string { return "quote(" + q.Ref(t, c) + ")" })
+	err := s.Each(ctx, q, "SELECT "+row+" FROM "+q.Target(t), func(row db.Scanner) error {
+		var text sql.RawBytes
+		err := row.Scan(&text)
+		_, _ = hash.Write(append(text, '\n'))
+		return err
+	})
+	return db.Activity{Mark: fmt.Sprintf("%x", xxh3.HashString(t.ID)), Digest: fmt.Sprintf("%x", hash.Sum64())}, err
+}
+
+func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
+	switch ddl.Kind {
+	case db.Truncate:
+		return []string{"DELETE FROM " + q.Name(ddl.Table.Name)}
+	case db.Vacuum:
+		return []string{"PRAGMA incremental_vacuum"}
+	case db.Forget:
+		return []string{"PRAGMA wal_checkpoint(TRUNCATE)"}
+	}
+	return nil
+}
+
+func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
+	if ddl.Kind == db.Forget {
+		return db.Removed{}, s.forget(ctx, ddl)
+	}
+	return s.Committed(ctx, func() (db.Removed, error) {
+		if ddl.Kind == db.Truncate || ddl.Kind == db.Drop {
+			// Either would set off the actions of a foreign key that is newer than the plan.
+			now, err := s.Describe(ctx, ddl.Table.Name)
+			if err != nil {
+				return db.Removed{}, err
+			}
+			if t := now[ddl.Table.Name]; t == nil || t.ID != ddl.Table.ID || len(t.ReferencedBy) > len(ddl.Table.ReferencedBy) {
+				return db.Removed{}, portable.Changed(ddl.Table.Name)
+			}
+		}
+		return s.Locked(ctx, ddl, premise)
+	})
+}
+
+// forget renews the samples of indexed values, if any were taken, and empties the write-ahead log.
+func (s *session) forget(ctx context.Context, ddl db.DDL) error {
+	var sampled, busy bool
+	q := s.NewQ()
+	err := s.One(ctx, nil, "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'sqlite_stat4'", &sampled)
+	if err == nil && sampled {
+		err = s.DoAll(ctx, nil, "ANALYZE "+q.Name(ddl.Table.Name))
+	}
+	if err == nil {
+		err = s.One(ctx, nil, s.DDL(q, ddl)[0], &busy, new(int), new(int))
+	}
+	if busy {
+		return &db.Error{Kind: db.ErrLocked, Message: "a reader keeps old values in the write-ahead log"}
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+)
+
+// findCopies names the audit copy of each table that the task moves rows out of.
+func (r *running) findCopies(ctx context.Context) error {
+	for _, op := range r.task.Rows {
+		for _, c := range op.Changes(op.Window) {
+			if c.Audit == nil {
+				continue
+			}
+			held, err := r.Run.Ledger.CopyFor(ctx, r.session, c.Rows.Table, c.Audit.Key, r.Run.Started)
+			if err != nil {
+				return err
+			}
+			r.copies[c.Rows.Table.Name], r.entries[c.Step].Step.CopyTable = held, held.Name.String()
+		}
+	}
+	return nil
+}
+
+// prepareCopies runs before the first batch, because DDL would commit it on some engines.
+func (r *running) prepareCopies(ctx context.Context, changes []job.Change) error {
+	for _, c := range changes {
+		if c.Audit == nil {
+			continue
+		}
+		t := c.Rows.Table
+		// Asked again, since a copy made just now may have taken the name.
+		held, err := r.Run.Ledger.CopyFor(ctx, r.session, t, c.Audit.Key, r.Run.Started)
+		if err == nil {
+			err = r.retry(ctx, func() error { return r.Run.Ledger.Prepare(ctx, r.session, held, t, r.now()) })
+		}
+		if err != nil {
+			return err
+		}
+		r.copies[t.Name], r.entries[c.Step].Step.CopyTable = held, held.Name.String()
+		r.Run.Tables.Forget(held.Name)
+	}
+	return nil
+}
+
+func (r *running) withCopy(c job.Change) db.Change {
+	if c.Audit != nil {
+		c.Copy = r.copies[c.Rows.Table.Name].Stamped(c.Rows.Table, cmp.Or(r.Run.ID, "<run id>"), c.Audit.Reason, r.Run.Started)
+	}
+	return c.Change
+}
+
+// sameColumns checks, while the batch holds the table, that its copy has missed no column and rounded none.
+func sameColumns(ctx context.Context, tx db.Tx, t *db.Table) error {
+	now, err := tx.Columns(ctx, t.Name)
+	if err != nil || slices.EqualFunc(now, t.Columns, func(a, b db.Column) bool { return a.Name == b.Name && a.CopyType == b.CopyType }) {
+		return err
+	}
+	return &db.Error{Kind: db.ErrChanged, Message: "the columns of " + t.Name.String() + " changed while its rows were being moved; the next run goes on with the new ones"}
+}

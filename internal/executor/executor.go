@@ -1,0 +1,169 @@
+// Package executor runs the jobs' tasks. It alone changes a user's table, and it
+// owns the lease, retries, throttling, the journal and progress.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Config is what a run needs.
+type Config struct {
+	// Run lacks its ID, which Start gives it.
+	Run *job.Run
+	// Record is the run's line in the journal. Without one, this is a dry run.
+	Record *ledger.Run
+	// Session is the caller's, and stays open. Connect opens more.
+	Session db.Session
+	Connect func(context.Context) (db.Session, error)
+	// Replicas are asked for their lag, beside the warehouse's own word on it.
+	Replicas []db.Catalog
+	// Flags outrank a rule's limits, which outrank Defaults. Defaults has every field.
+	Flags, Defaults policy.Limits
+	ShowSQL         bool
+	Log             *slog.Logger
+}
+
+// Executor is one run.
+type Executor struct {
+	Config
+	// began is the local time at which the database's clock read Run.Started.
+	began   time.Time
+	keeper  *keeper
+	workers []*worker
+	stepNo  atomic.Int64
+
+	mu       sync.Mutex
+	steps    []result.Step
+	warnings []string
+}
+
+// Start takes the lease and opens the run's journal. Call Finish, even after an error.
+func Start(ctx context.Context, c Config) (*Executor, error) {
+	e := &Executor{Config: c, began: time.Now()}
+	e.workers = []*worker{{Executor: e, session: c.Session}}
+	if c.Record == nil {
+		return e, nil
+	}
+	if err := c.Run.Ledger.Migrate(ctx, c.Session); err != nil {
+		return e, err
+	}
+	record := *c.Record
+	record.ID = ledger.NewRunID(c.Run.Started)
+	var leaseErr error
+	e.keeper, leaseErr = startKeeper(ctx, e, ledger.Lease{Name: "run", Token: record.ID, Holder: record.OSUser + "@" + record.Host})
+	if leaseErr != nil && !errors.Is(leaseErr, ledger.ErrLeaseHeld) {
+		return e, leaseErr
+	}
+	w := e.workers[0]
+	if err := w.note(ctx, func(ctx context.Context, tx db.Tx) error { return c.Run.Ledger.StartRun(ctx, tx, record) }); err != nil {
+		return e, errors.Join(leaseErr, err)
+	}
+	if c.Run.ID = record.ID; leaseErr != nil {
+		return e, leaseErr
+	}
+	units, err := w.settle(ctx)
+	if err == nil {
+		e.Execute(ctx, units, nil)
+	}
+	return e, err
+}
+
+// now is the database's clock.
+func (e *Executor) now() time.Time { return e.Run.Started.Add(time.Since(e.began)) }
+
+func (e *Executor) limits(rule policy.Rule) policy.Limits {
+	return e.Flags.Or(rule.Limits).Or(e.Defaults)
+}
+
+// Warn adds a warning to the result, once.
+func (e *Executor) Warn(warning string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !slices.Contains(e.warnings, warning) {
+		e.warnings = append(e.warnings, warning)
+	}
+}
+
+// Reader is a session that works, for looking between two calls of Execute.
+func (e *Executor) Reader(ctx context.Context) (db.Reader, error) {
+	err := e.workers[0].connect(ctx)
+	return e.workers[0].session, err
+}
+
+// Execute runs units in order. With a parallel limit, those whose tables have nothing in common overlap.
+func (e *Executor) Execute(ctx context.Context, units []job.Unit, tables map[db.Name]*db.Table) {
+	steps := make([][]result.Step, len(units))
+	parallel := *e.limits(policy.Rule{}).Parallel
+	groups := job.Independent(units, tables)
+	if parallel = min(parallel, len(groups)); parallel <= 1 {
+		for i := range units {
+			steps[i] = e.workers[0].run(ctx, &units[i])
+		}
+	} else {
+		for len(e.workers) < parallel {
+			e.workers = append(e.workers, &worker{Executor: e})
+		}
+		var next atomic.Int64
+		var wg sync.WaitGroup
+		for _, w := range e.workers[:parallel] {
+			wg.Go(func() {
+				for g := int(next.Add(1)); g <= len(groups); g = int(next.Add(1)) {
+					for _, i := range groups[g-1] {
+						steps[i] = w.run(ctx, &units[i])
+					}
+				}
+			})
+		}
+		wg.Wait()
+	}
+	e.steps = append(e.steps, slices.Concat(steps...)...)
+}
+
+// Finish fills in the result, closes the journal and gives up the lease. The cause is what stopped the run, if anything.
+func (e *Executor) Finish(ctx context.Context, r *result.Result, cause error) {
+	r.RunID, r.Steps, r.Warnings = e.Run.ID, append(r.Steps, e.steps...), append(r.Warnings, e.warnings...)
+	r.Status = result.Outcome(r.Steps)
+	if cause != nil {
+		r.Error = cause.Error()
+		if ctx.Err() == nil && !IsBusy(cause) {
+			r.Status = result.Failed
+		} else if r.Status == result.OK {
+			r.Status = result.Busy
+		}
+	}
+	if e.keeper != nil {
+		e.keeper.stop()
+	}
+	if e.Run.ID != "" {
+		err := e.workers[0].note(ctx, func(ctx context.Context, tx db.Tx) error {
+			if e.keeper != nil {
+				if err := e.Run.Ledger.Release(ctx, tx, e.keeper.lease); err != nil {
+					return err
+				}
+			}
+			return e.Run.Ledger.FinishRun(ctx, tx, r, e.now())
+		})
+		if err != nil && r.Error == "" {
+			r.Status, r.Error = result.Failed, fmt.Sprint("the end of the run could not be journalled: ", err)
+		}
+	}
+	if e.keeper != nil {
+		_ = e.keeper.session.Close()
+	}
+	for _, w := range e.workers {
+		w.disconnect()
+	}
+}

@@ -1,0 +1,63 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Past this, a wait for replicas is left to the next run.
+const longestLagWait = 10 * time.Minute
+
+// pace comes before each batch, outside its transaction. It reports whether it waited.
+func (w *worker) pace(ctx context.Context) (waited bool, err error) {
+	if w.worked {
+		if err := w.outOfTime(); err != nil {
+			return false, err
+		}
+		if pause := *w.view.Limits.Sleep; pause > 0 && !w.rested {
+			if waited, err = true, sleep(ctx, pause); err != nil {
+				return waited, err
+			}
+		}
+	}
+	limit := *w.view.Limits.MaxLag
+	if limit == 0 || time.Since(w.lagAsked) < limit/10 {
+		return waited, nil
+	}
+	for start := time.Now(); ; waited = true {
+		lag, err := w.lag(ctx)
+		if w.lagAsked = time.Now(); err != nil || lag <= limit {
+			return waited, err
+		}
+		if w.outOfTime() != nil || time.Since(start) > longestLagWait {
+			return waited, errLagging
+		}
+		w.Log.Info("waiting for replicas", "table", w.table, "lag", lag.Round(time.Millisecond))
+		if err := sleep(ctx, time.Second); err != nil {
+			return waited, err
+		}
+	}
+}
+
+// lag counts a named replica that cannot tell, as when it has stopped, as far behind.
+func (w *worker) lag(ctx context.Context) (time.Duration, error) {
+	worst, err := w.session.ReplicaLag(ctx)
+	if errors.Is(err, db.ErrUnknown) {
+		if err = nil; w.Replicas == nil {
+			w.Warn(`max_lag did not slow this run, because the warehouse does not show this user its replicas' lag; list their URLs under "replicas:" or with --replica`)
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, replica := range w.Replicas {
+		lag, lagErr := replica.Lag(ctx)
+		if errors.Is(lagErr, db.ErrUnknown) {
+			lag, lagErr = 24*time.Hour, nil
+		}
+		worst, err = max(worst, lag), errors.Join(err, lagErr)
+	}
+	return worst, err
+}

@@ -1,0 +1,125 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+// changeRows is the loop for row batches.
+func (r *running) changeRows(ctx context.Context, op job.RowOp, meter job.Meter) error {
+	size := newSizer(*r.view.Limits.BatchTime, *r.view.Limits.BatchSize, op.MaxBatch)
+	prepared := false
+	for {
+		var walker db.Walker
+		if err := r.retry(ctx, func() (err error) { walker, err = op.Walk(ctx); return err }); err != nil {
+			return err
+		}
+		before := r.step().Rows
+		for {
+			var window db.Pred
+			if err := r.retry(ctx, func() (err error) { window, err = walker.Window(ctx, size.n); return err }); err != nil {
+				return err
+			}
+			if window == nil {
+				break
+			}
+			if !prepared {
+				if err := r.prepareCopies(ctx, op.Changes(window)); err != nil {
+					return err
+				}
+				prepared = true
+			}
+			changed, err := r.nextBatch(ctx, op, walker, window, size)
+			if err != nil {
+				return err
+			}
+			walker.Advance(changed)
+			meter.Add(changed)
+		}
+		if !op.Again || r.step().Rows == before {
+			return nil
+		}
+	}
+}
+
+// nextBatch asks for the window again after any wait: its answer may rest on a look at the source.
+func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker, window db.Pred, size *sizer) (changed int64, err error) {
+	stale, err := r.pace(ctx)
+	if err != nil {
+		return 0, err
+	}
+	err = r.retry(ctx, func() (err error) {
+		if stale {
+			if window, err = walker.Window(ctx, size.n); err != nil || window == nil {
+				return err
+			}
+		}
+		start := time.Now()
+		if changed, err = r.batch(ctx, op, op.Changes(window)); err != nil {
+			stale = true
+			size.failed()
+			return err
+		}
+		took := time.Since(start)
+		size.observe(took, changed)
+		if changed > 0 {
+			r.step().Batches++
+			r.step().LongestBatch = max(r.step().LongestBatch, seconds(took))
+		}
+		return nil
+	})
+	return changed, err
+}
+
+// batch commits the changes, their counts in the journal and the lease together.
+func (r *running) batch(ctx context.Context, op job.RowOp, changes []job.Change) (int64, error) {
+	counts := make([]int64, len(r.entries))
+	err := r.session.InTx(ctx, func(tx db.Tx) error {
+		for _, c := range changes {
+			n, err := tx.Change(ctx, r.withCopy(c))
+			if err == nil && n > 0 && c.Audit != nil {
+				err = sameColumns(ctx, tx, c.Rows.Table)
+			}
+			if err != nil {
+				return err
+			}
+			if c.Verb != db.Lock {
+				counts[c.Step] += n
+			}
+		}
+		if op.Limit != nil && r.step().Rows+counts[0] > *op.Limit {
+			return &db.Error{Kind: db.ErrChanged, Message: fmt.Sprintf("more than the planned %s now qualify, so the batch was rolled back; the next run looks again", words.Count(*op.Limit, "row"))}
+		}
+		return r.count(ctx, tx, counts)
+	})
+	if err != nil {
+		return 0, err
+	}
+	for i, n := range counts {
+		r.entries[i].Step.Rows += n
+	}
+	r.worked, r.rested = r.worked || counts[0] > 0, counts[0] == 0
+	return counts[0], nil
+}
+
+func (r *running) count(ctx context.Context, tx db.Tx, counts []int64) error {
+	changed := false
+	for i, n := range counts {
+		if n == 0 {
+			continue
+		}
+		if err := r.Run.Ledger.Count(ctx, tx, r.entries[i].ID, n, 0); err != nil {
+			return err
+		}
+		changed = true
+	}
+	if !changed {
+		return nil
+	}
+	return r.Run.Ledger.Renew(ctx, tx, r.keeper.lease, r.now())
+}

@@ -1,0 +1,129 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// finding is what the catalog shows of an intent.
+type finding struct {
+	// table is nil if it is gone.
+	table              *db.Table
+	attached, detached []db.Partition
+}
+
+func inspect(ctx context.Context, c db.Catalog, intent *ledger.Intent) (finding, error) {
+	names := []db.Name{intent.Table}
+	for _, p := range intent.Partitions {
+		if p.Name.Schema != "" {
+			names = append(names, p.Name)
+		}
+	}
+	tables, err := c.Describe(ctx, names...)
+	f := finding{table: tables[intent.Table]}
+	for _, p := range intent.Partitions {
+		if own := tables[p.Name]; own != nil && own.ID == p.ID && own.Kind == db.KindTable {
+			f.detached = append(f.detached, p)
+		} else if f.table != nil {
+			if i := slices.IndexFunc(f.table.Partitions, func(now db.Partition) bool { return now.Name == p.Name && now.ID == p.ID }); i >= 0 {
+				f.attached = append(f.attached, f.table.Partitions[i])
+			}
+		}
+	}
+	return f, err
+}
+
+// settle closes what earlier runs left open. It returns the units that finish their work.
+func (w *worker) settle(ctx context.Context) ([]job.Unit, error) {
+	l := w.Run.Ledger
+	entries, err := l.Unsettled(ctx, w.session)
+	if err != nil {
+		return nil, err
+	}
+	var units []job.Unit
+	for _, e := range entries {
+		var f finding
+		if e.Intent != nil {
+			if f, err = inspect(ctx, w.session, e.Intent); err != nil {
+				return nil, err
+			}
+		}
+		if f.detached != nil && f.table != nil {
+			units = append(units, finishDetach(e, f))
+		}
+		if err := w.close(ctx, e, f); err != nil {
+			return nil, err
+		}
+	}
+	return units, w.write(ctx, func(tx db.Tx) error { return l.CloseRuns(ctx, tx, w.Run.ID) })
+}
+
+func (w *worker) close(ctx context.Context, e ledger.Entry, f finding) error {
+	if e.Step.Status == ledger.Running {
+		e.Step.Status = ledger.Interrupted
+	}
+	happened := e.Intent != nil && w.happened(ctx, e.Intent, f)
+	if happened {
+		e.Step.Estimated = true
+		e.Step.Reason += fmt.Sprintf(" (run %s found that this had been carried out)", w.Run.ID)
+		if e.Intent.Partitions == nil {
+			e.Step.Status = result.StepDone
+		}
+	}
+	return w.write(ctx, func(tx db.Tx) error {
+		l := w.Run.Ledger
+		if happened {
+			if err := l.Count(ctx, tx, e.ID, e.Intent.Rows, 0); err != nil {
+				return err
+			}
+		}
+		if f.detached == nil || f.table == nil {
+			if err := l.Intend(ctx, tx, e.ID, nil); err != nil {
+				return err
+			}
+		}
+		return l.FinishStep(ctx, tx, e.ID, e.Step, w.now())
+	})
+}
+
+func (w *worker) happened(ctx context.Context, intent *ledger.Intent, f finding) bool {
+	switch intent.Kind {
+	case db.Drop:
+		return f.table == nil
+	case db.DropPartitions, db.DropDetached:
+		return f.attached == nil && f.detached == nil
+	case db.Truncate:
+		if f.table != nil {
+			some, err := w.session.Exists(ctx, db.Rows{Table: f.table})
+			return err == nil && !some
+		}
+	}
+	return false
+}
+
+// finishDetach drops partitions that were left as tables of their own. Where
+// their bounds were not the whole reason, it puts them back to be judged again.
+func finishDetach(e ledger.Entry, f finding) job.Unit {
+	return job.Unit{Job: e.Step.Job, Table: f.table.Name, Plan: func(ctx context.Context, v *job.View) error {
+		for _, p := range f.detached {
+			task := job.Task{Step: v.Step(e.Step.Action), Tables: []job.TableOp{{DDL: db.DDL{Kind: db.DropDetached, Table: f.table, Partitions: []db.Partition{p}}}}}
+			task.Step.Partitions, task.Step.Cutoff = []string{p.Name.String()}, e.Step.Cutoff
+			task.Step.Reason = fmt.Sprintf("run %s detached %s and was cut off", e.ID.Run, p.Name)
+			if e.Intent.Conditional {
+				task.Tables[0].DDL.Spare = db.And{}
+				task.Tables[0].Premise = func(context.Context, db.Reader) error { return db.ErrChanged }
+				task.KeptIfChanged = task.Step.Reason + "; it is attached again"
+			}
+			if step, err := v.Do(ctx, task); err != nil || step.Status == result.StepFailed {
+				return err
+			}
+		}
+		return v.Submit(ctx, job.Task{Record: job.Once(func(ctx context.Context, tx db.Tx) error { return v.Ledger.Intend(ctx, tx, e.ID, nil) })})
+	}}
+}

@@ -1,0 +1,63 @@
+package executor
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+const (
+	firstBatch = 1000
+	// A window may grow to this before any batch has shown how fast rows change.
+	blindBatch = 20_000
+)
+
+// sizer aims batches at a duration.
+type sizer struct {
+	n, most int
+	target  time.Duration
+	fixed   bool
+	// rate is in rows changed a second, from the last batch that was mostly changes.
+	rate float64
+	// overhead is what a batch takes whatever its size, as when it must read the whole table.
+	overhead time.Duration
+	lastN    int
+	lastTook time.Duration
+}
+
+func newSizer(target time.Duration, fixed, most int) *sizer {
+	s := &sizer{most: cmp.Or(most, policy.MaxBatchSize), target: target * 7 / 10, fixed: fixed > 0}
+	s.n = min(cmp.Or(fixed, firstBatch), s.most)
+	return s
+}
+
+func (s *sizer) observe(took time.Duration, changed int64) {
+	if s.fixed {
+		return
+	}
+	took = max(took, time.Microsecond)
+	// If a smaller batch was hardly quicker, shrinking further would only multiply the batches.
+	if s.n < s.lastN && took > s.target && float64(took)/float64(s.lastTook) > (1+float64(s.n)/float64(s.lastN))/2 {
+		s.overhead = took
+	}
+	s.overhead, s.lastN, s.lastTook = min(s.overhead, took), s.n, took
+	target := max(s.target, 2*s.overhead)
+	if rate := float64(changed) / took.Seconds(); changed*2 >= int64(s.n) || rate > s.rate {
+		s.rate = rate
+	}
+	growth := min(float64(target)/float64(took), 2)
+	if took < target/16 {
+		growth = 4
+	}
+	// The next window may be full where this one was nearly empty.
+	safe := max(s.rate*target.Seconds(), blindBatch)
+	s.n = max(1, int(min(float64(s.n)*growth, safe, float64(s.most))))
+}
+
+// failed makes the next try need fewer locks.
+func (s *sizer) failed() {
+	if !s.fixed {
+		s.n, s.lastN = max(1, s.n/2), 0
+	}
+}

@@ -1,0 +1,201 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// running is a task in hand. Its own step comes first.
+type running struct {
+	*worker
+	task    job.Task
+	entries []ledger.Entry
+	copies  map[db.Name]ledger.Copy
+	// journalled is set once the entries are in the journal as running.
+	journalled bool
+}
+
+func (r *running) step() *result.Step { return &r.entries[0].Step }
+
+func (w *worker) do(ctx context.Context, task job.Task) (result.Step, error) {
+	r := &running{worker: w, task: task, copies: map[db.Name]ledger.Copy{}}
+	for _, step := range append([]result.Step{task.Step}, task.Others...) {
+		r.entries = append(r.entries, ledger.Entry{Step: step})
+	}
+	if w.settings.AllowHidden {
+		job.Accept(r.step(), result.GuardHiddenRows)
+	}
+	start := time.Now()
+	err := r.carryOut(ctx)
+	if err != nil || task.Step.Status == result.StepFailed {
+		w.lost()
+	}
+	if task.Step.Action == "" {
+		return task.Step, err
+	}
+	r.conclude(ctx, err)
+	if r.journalled {
+		r.step().Seconds = seconds(time.Since(start))
+	}
+	if w.Run.ID != "" {
+		if err := r.journal(ctx); err != nil && r.step().Status != result.StepFailed {
+			*r.step() = job.Ended(*r.step(), fmt.Errorf("%s, but that could not be journalled: %w", r.step().Status, err))
+		}
+	}
+	for _, e := range r.entries {
+		w.done = append(w.done, e.Step)
+		if r.journalled {
+			w.Log.Info(string(e.Step.Status), "table", e.Step.Table, "action", e.Step.Action, "rows", e.Step.Rows)
+		}
+	}
+	if r.step().Status == result.StepBusy || w.session == nil || db.Reader(w.session) != w.view.DB {
+		return *r.step(), job.ErrStopped
+	}
+	return *r.step(), nil
+}
+
+func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
+
+func (r *running) carryOut(ctx context.Context) error {
+	if err := r.findCopies(ctx); err != nil {
+		return err
+	}
+	if r.ShowSQL {
+		r.render()
+	}
+	if r.view.DryRun {
+		r.forecast()
+		return nil
+	}
+	if r.task.Record != nil {
+		if err := r.task.Record(ctx, r.write); err != nil {
+			return err
+		}
+	}
+	if r.task.Rows == nil && r.task.Tables == nil {
+		return nil
+	}
+	planned := r.step().Rows
+	if err := r.begin(ctx); err != nil {
+		return err
+	}
+	meter := r.Run.Progress.Start(fmt.Sprint(r.step().Action, " ", r.step().Table), planned)
+	defer meter.Stop()
+	for _, op := range r.task.Rows {
+		if err := r.changeRows(ctx, op, meter); err != nil {
+			return err
+		}
+	}
+	for _, op := range r.task.Tables {
+		if err := r.alter(ctx, op, planned, meter); err != nil {
+			return err
+		}
+	}
+	if r.step().Status = result.StepDone; r.task.Verify == nil {
+		return nil
+	}
+	return r.retry(ctx, func() error { return r.task.Verify(ctx, r.step()) })
+}
+
+func (r *running) number() {
+	for i := range r.entries {
+		r.entries[i].ID = ledger.StepID{Run: r.Run.ID, No: int(r.stepNo.Add(1))}
+	}
+	r.entries[0].Definition = r.task.Definition
+}
+
+func (r *running) begin(ctx context.Context) error {
+	r.number()
+	for i := range r.entries {
+		s := &r.entries[i].Step
+		s.Status, s.Rows, s.Bytes, s.Estimated = ledger.Running, 0, 0, false
+	}
+	err := r.write(ctx, func(tx db.Tx) error { return r.add(ctx, tx) })
+	r.journalled = err == nil
+	return err
+}
+
+func (r *running) add(ctx context.Context, tx db.Tx) error {
+	for _, e := range r.entries {
+		if err := r.Run.Ledger.AddStep(ctx, tx, e, r.now()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// conclude gives every step its final status.
+func (r *running) conclude(ctx context.Context, err error) {
+	own := r.step()
+	switch {
+	case errors.Is(err, db.ErrChanged) && r.task.KeptIfChanged != "" && own.Rows == 0:
+		*own = job.Kept(*own, "%s", r.task.KeptIfChanged)
+	case err != nil:
+		*own = ended(ctx, *own, err)
+	case own.Status == result.StepPlanned && r.Record != nil:
+		own.Reason = "mode is report: " + own.Reason
+	}
+	for i := range r.entries[1:] {
+		other := &r.entries[i+1].Step
+		if other.Status = own.Status; other.Rows == 0 && err == nil {
+			*other = job.Kept(*other, "no row references those removed from %s", own.Table)
+		}
+	}
+}
+
+func (r *running) journal(ctx context.Context) error {
+	if !r.journalled {
+		r.number()
+		return r.note(ctx, r.add)
+	}
+	return r.note(ctx, func(ctx context.Context, tx db.Tx) (err error) {
+		for i := range r.entries {
+			e := &r.entries[i]
+			if e.Step.Status != result.StepDone && e.Step.Status != result.StepKept {
+				// A COMMIT whose answer was lost may have counted.
+				if e.Step.Rows, err = r.Run.Ledger.Counted(ctx, tx, e.ID); err != nil {
+					return err
+				}
+			}
+			if err := r.Run.Ledger.FinishStep(ctx, tx, e.ID, e.Step, r.now()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r *running) render() {
+	for _, op := range r.task.Rows {
+		for _, c := range op.Changes(op.Window) {
+			r.step().SQL = append(r.step().SQL, r.session.Render(r.withCopy(c))...)
+		}
+	}
+	for _, op := range r.task.Tables {
+		r.step().SQL = append(r.step().SQL, r.session.Render(op.DDL)...)
+	}
+}
+
+// forecast tells the later steps of a dry run what this one would have removed.
+func (r *running) forecast() {
+	if r.Record != nil || r.view.Unit.Rule.Mode == policy.Report {
+		return
+	}
+	for _, rows := range r.task.Removes {
+		r.Run.Tables.Forecast(rows)
+	}
+	for _, op := range r.task.Tables {
+		if op.DDL.Kind == db.Drop {
+			r.Run.Tables.Drop(op.DDL.Table.Name)
+		}
+	}
+}

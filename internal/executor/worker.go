@@ -1,0 +1,183 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// worker runs one unit at a time on one session.
+type worker struct {
+	*Executor
+	session  db.Session
+	settings db.Settings
+	lagAsked time.Time
+
+	// The rest is about the unit in hand.
+	view     *job.View
+	table    string
+	deadline time.Time
+	// worked is set once the unit has changed something, which it may do even when out of time.
+	worked bool
+	// rested is set unless the last batch changed rows.
+	rested bool
+	done   []result.Step
+}
+
+func (w *worker) lockTimeout() time.Duration {
+	return cmp.Or(w.settings.LockTimeout, *w.limits(policy.Rule{}).LockTimeout)
+}
+
+func (w *worker) connect(ctx context.Context) (err error) {
+	if w.session == nil {
+		if w.session, err = w.Connect(ctx); err != nil {
+			return err
+		}
+	}
+	w.session.Configure(db.Settings{LockTimeout: w.lockTimeout(), AllowHidden: w.settings.AllowHidden})
+	return nil
+}
+
+func (w *worker) disconnect() {
+	if w.session != nil && w.session != w.Session {
+		_ = w.session.Close()
+	}
+	w.session = nil
+}
+
+// lost lets go of a session that an error has ended.
+func (w *worker) lost() bool {
+	if w.session != nil && w.session.Broken() {
+		w.disconnect()
+	}
+	return w.session == nil
+}
+
+// write is a transaction that commits only while the lease is held.
+func (w *worker) write(ctx context.Context, f func(db.Tx) error) error {
+	return w.retry(ctx, func() error {
+		return w.session.InTx(ctx, func(tx db.Tx) error {
+			if err := f(tx); err != nil {
+				return err
+			}
+			return w.Run.Ledger.Renew(ctx, tx, w.keeper.lease, w.now())
+		})
+	})
+}
+
+// note writes what has already happened, so it goes on after a signal, and on a new connection if it must.
+func (w *worker) note(ctx context.Context, f func(context.Context, db.Tx) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second+10*w.lockTimeout())
+	defer cancel()
+	if err := w.connect(ctx); err != nil {
+		return err
+	}
+	err := w.retry(ctx, func() error { return w.session.InTx(ctx, func(tx db.Tx) error { return f(ctx, tx) }) })
+	if err != nil {
+		w.lost()
+	}
+	return err
+}
+
+func (w *worker) run(ctx context.Context, u *job.Unit) []result.Step {
+	w.table, w.done, w.worked, w.deadline = u.Table.String(), nil, false, w.deadlineOf(u)
+	w.view = &job.View{Run: w.Run, Unit: u, Limits: w.limits(u.Rule), DryRun: w.Record == nil || u.Rule.Mode == policy.Report, Do: w.do}
+	w.settings = db.Settings{LockTimeout: *w.view.Limits.LockTimeout, AllowHidden: u.Rule.Accepts(result.GuardHiddenRows)}
+	err := cmp.Or(context.Cause(ctx), w.outOfTime())
+	if err == nil {
+		err = w.retry(ctx, func() error { return w.plan(ctx, u) })
+	}
+	if err != nil && !errors.Is(err, job.ErrStopped) {
+		w.lost()
+		_, _ = w.do(ctx, job.Task{Step: ended(ctx, w.view.Step(result.ActionNone), err)})
+	}
+	return w.done
+}
+
+func (w *worker) plan(ctx context.Context, u *job.Unit) error {
+	if err := w.connect(ctx); err != nil {
+		return err
+	}
+	w.view.DB = w.session
+	scope := ledger.Scope(string(u.Job), u.Table.String(), u.Scope)
+	if skip, err := w.tooSoon(ctx, scope); skip || err != nil {
+		return err
+	}
+	err := u.Plan(ctx, w.view)
+	if errors.Is(err, db.ErrLocked) && len(w.done) > 0 {
+		// Planning again would repeat the steps that are done.
+		return cmp.Or(w.view.Submit(ctx, job.Task{Step: ended(ctx, w.view.Step(result.ActionNone), err)}), job.ErrStopped)
+	}
+	if err != nil || u.Rule.Every == nil || w.Record == nil || result.Outcome(w.done) != result.OK {
+		return err
+	}
+	return w.write(ctx, func(tx db.Tx) error { return w.Run.Ledger.Done(ctx, tx, scope, w.Run.Started) })
+}
+
+// tooSoon allows some slack, or "every: 1 day" would skip each night that starts a second earlier than the last.
+func (w *worker) tooSoon(ctx context.Context, scope string) (bool, error) {
+	every := w.view.Unit.Rule.Every
+	if every == nil {
+		return false, nil
+	}
+	last, err := w.Run.Ledger.LastDone(ctx, w.session, scope)
+	due := every.After(last.In(w.Run.Now.Location()))
+	now := w.Run.Now
+	if w.Run.Started.After(now) {
+		now = w.Run.Started
+	}
+	if err != nil || last.IsZero() || !now.Before(due.Add(-min(due.Sub(last)/20, time.Hour))) {
+		return false, err
+	}
+	step := job.Kept(w.view.Step(result.ActionNone), "last done %s ago, and due every %s", words.Age(now.Sub(last)), every)
+	return true, w.view.Submit(ctx, job.Task{Step: step})
+}
+
+// deadlineOf counts the run's limit from its start, and a rule's own from the unit's.
+func (w *worker) deadlineOf(u *job.Unit) (deadline time.Time) {
+	if u.Urgent || w.Record == nil {
+		return deadline
+	}
+	if limit := *w.limits(policy.Rule{}).MaxRuntime; limit > 0 {
+		deadline = w.began.Add(limit)
+	}
+	if limit := u.Rule.Limits.MaxRuntime; limit != nil && w.Flags.MaxRuntime == nil {
+		if own := time.Now().Add(*limit); deadline.IsZero() || own.Before(deadline) {
+			deadline = own
+		}
+	}
+	return deadline
+}
+
+func (w *worker) outOfTime() error {
+	if !w.deadline.IsZero() && time.Now().After(w.deadline) {
+		return errOutOfTime
+	}
+	return nil
+}
+
+func ended(ctx context.Context, step result.Step, err error) result.Step {
+	switch {
+	case ctx.Err() != nil:
+		step.Reason = fmt.Sprintf("stopped (%v); the next run goes on from here", context.Cause(ctx))
+	case errors.Is(err, db.ErrLocked):
+		step.Reason = "another session held a lock through every try; run again later, or raise --lock-timeout"
+	case errors.Is(err, errOutOfTime), errors.Is(err, errLagging):
+		step.Reason = err.Error() + "; the next run goes on from here"
+	case IsBusy(err):
+		step.Reason = err.Error()
+	default:
+		return job.Ended(step, err)
+	}
+	step.Status = result.StepBusy
+	return step
+}

@@ -1,0 +1,119 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// ErrStopped ends a unit whose last step has already said why.
+var ErrStopped = errors.New("stopped")
+
+// Refusal is a guard's "no".
+type Refusal struct {
+	Guard  result.Guard
+	Reason string
+	// Override is what to type to go ahead: a flag, or a key for the rule.
+	Override string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// Refuse makes a refusal whose cure is in its reason.
+func Refuse(guard result.Guard, format string, args ...any) *Refusal {
+	return &Refusal{Guard: guard, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Unless adds the override.
+func (r *Refusal) Unless(format string, args ...any) *Refusal {
+	r.Override = fmt.Sprintf(format, args...)
+	return r
+}
+
+// Risk refuses, unless the rule accepts the guard; that goes on the step's record.
+func (v *View) Risk(step *result.Step, guard result.Guard, format string, args ...any) error {
+	if !v.Unit.Rule.Accepts(guard) {
+		return Refuse(guard, format, args...).Unless("--accept %s", guard)
+	}
+	Accept(step, guard)
+	return nil
+}
+
+// Accept records that a guard was overridden.
+func Accept(step *result.Step, guard result.Guard) {
+	if !slices.Contains(step.Accepted, guard) {
+		step.Accepted = append(step.Accepted, guard)
+	}
+}
+
+// Ended is a step that an error has ended.
+func Ended(step result.Step, err error) result.Step {
+	if errors.Is(err, db.ErrHiddenRows) {
+		err = Refuse(result.GuardHiddenRows, "%v; connect as a role with BYPASSRLS, or work on the visible rows alone", err).Unless("--accept %s", result.GuardHiddenRows)
+	}
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		step.Status, step.Guard, step.Reason, step.Override = result.StepRefused, r.Guard, r.Reason, r.Override
+		return step
+	}
+	step.Status, step.Reason, step.Error = result.StepFailed, err.Error(), err.Error()
+	return step
+}
+
+// Warn adds a hazard to a step.
+func Warn(step *result.Step, name, format string, args ...any) {
+	if hazard := (result.Hazard{Name: name, Detail: fmt.Sprintf(format, args...)}); !slices.Contains(step.Hazards, hazard) {
+		step.Hazards = append(step.Hazards, hazard)
+	}
+}
+
+// Changeable refuses a table whose rows cannot be changed safely, and names the
+// triggers that will fire. With copied, the rows are copied in the same transaction.
+func (v *View) Changeable(step *result.Step, t *db.Table, event db.Event, copied bool) error {
+	if err := Inheritance(t); err != nil {
+		return err
+	}
+	switch {
+	case t.Has(db.TraitRules) && event != db.OnInsert:
+		return Refuse(result.GuardTableKind, "%s has a rule that rewrites UPDATE or DELETE, so nothing shows what a statement would do; replace the rule with a trigger", t.Name)
+	case t.Has(db.TraitNoReplicaID) && event != db.OnInsert:
+		return Refuse(result.GuardTableKind, "%s is published without a replica identity, so the server rejects changes; run ALTER TABLE %[1]s REPLICA IDENTITY FULL", t.Name)
+	case t.Has(db.TraitNoRollback) && copied:
+		return Refuse(result.GuardTableKind, "%s cannot roll back, so a row could be lost between its copy and its delete; move it to transactional storage, as with ALTER TABLE %[1]s ENGINE = InnoDB", t.Name)
+	}
+	if names := t.TriggersOn(event); names != nil {
+		Warn(step, "triggers", "each %s on %s fires %s", event, t.Name, words.Some(names))
+	}
+	if event == db.OnDelete {
+		return v.SeesDependents(step, t)
+	}
+	return nil
+}
+
+// Inheritance refuses a table whose changes would reach other tables' rows.
+func Inheritance(t *db.Table) error {
+	if t.Has(db.TraitInherited) {
+		return Refuse(result.GuardTableKind, "other tables inherit from %s, and a change to it would reach their rows; name those tables instead, and exclude this one", t.Name)
+	}
+	return nil
+}
+
+// SeesDependents refuses when the user may be unable to see what depends on a table.
+func (v *View) SeesDependents(step *result.Step, t *db.Table) error {
+	if !t.Has(db.TraitHiddenDependents) {
+		return nil
+	}
+	return v.Risk(step, result.GuardHiddenDependents,
+		"this user cannot see foreign keys in other databases, and one could cascade from %s; run GRANT REFERENCES ON *.* TO this user", t.Name)
+}
+
+// KeepsHistory refuses a table in which removed values would live on.
+func KeepsHistory(t *db.Table) error {
+	if t.Has(db.TraitVersioned) {
+		return Refuse(result.GuardTableKind, "%s is system-versioned, so removed values would stay in its history; run ALTER TABLE %[1]s DROP SYSTEM VERSIONING, or exclude it", t.Name)
+	}
+	return nil
+}

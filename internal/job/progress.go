@@ -1,0 +1,38 @@
+package job
+
+import "github.com/housekeep-sql/housekeep/internal/db"
+
+// Progress shows long work as it goes.
+type Progress interface {
+	// Start takes a total of zero if it is unknown.
+	Start(label string, total int64) Meter
+}
+
+// Meter is the progress of one piece of work. It is safe for concurrent use.
+type Meter interface {
+	Add(rows int64)
+	Stop()
+}
+
+// Unseen is progress that no one watches.
+type Unseen struct{}
+
+// Start implements Progress.
+func (Unseen) Start(string, int64) Meter { return Unseen{} }
+
+// Add implements Meter.
+func (Unseen) Add(int64) {}
+
+// Stop implements Meter.
+func (Unseen) Stop() {}
+
+// Listing asks for the keys of the rows that a step is about.
+type Listing struct {
+	// Sample is how many to put in the step.
+	Sample int
+	// All, if set, gets every key, some at a time.
+	All func(columns []db.Column, keys [][]string) error
+}
+
+// Wanted reports whether any key is asked for.
+func (l Listing) Wanted() bool { return l.Sample > 0 || l.All != nil }

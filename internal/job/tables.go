@@ -1,0 +1,113 @@
+package job
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+// Tables keeps descriptions, so that the catalog is read for many tables at once
+// and yet is never long out of date. In a dry run it also keeps the forecast.
+type Tables struct {
+	mu        sync.Mutex
+	described map[db.Name]*db.Table
+	copies    []ledger.Copy
+	staleAt   time.Time
+	removed   map[db.Name]db.Or
+	dropped   map[db.Name]bool
+}
+
+// NewTables is empty.
+func NewTables() *Tables {
+	return &Tables{described: map[db.Name]*db.Table{}, removed: map[db.Name]db.Or{}, dropped: map[db.Name]bool{}}
+}
+
+// Load describes tables afresh. Those that do not exist are left out.
+func (ts *Tables) Load(ctx context.Context, c db.Catalog, names []db.Name) (map[db.Name]*db.Table, error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	err := ts.load(ctx, c, names)
+	return maps.Clone(ts.described), err
+}
+
+func (ts *Tables) load(ctx context.Context, c db.Catalog, names []db.Name) error {
+	start := time.Now()
+	described, err := c.Describe(ctx, names...)
+	if err == nil {
+		// Reading the catalog again may take a twentieth of the run's time.
+		ts.described, ts.copies, ts.staleAt = described, nil, time.Now().Add(max(5*time.Second, 20*time.Since(start)))
+	}
+	return err
+}
+
+// Get fails with db.ErrMissing if there is no such table.
+func (ts *Tables) Get(ctx context.Context, c db.Catalog, name db.Name) (*db.Table, error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if time.Now().After(ts.staleAt) {
+		if err := ts.load(ctx, c, slices.Collect(maps.Keys(ts.described))); err != nil {
+			return nil, err
+		}
+	}
+	if ts.described[name] == nil {
+		described, err := c.Describe(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if described[name] == nil {
+			return nil, &db.Error{Kind: db.ErrMissing, Message: "there is no table " + name.String()}
+		}
+		ts.described[name] = described[name]
+	}
+	t := *ts.described[name]
+	t.ReferencedBy = slices.DeleteFunc(slices.Clone(t.ReferencedBy), func(fk db.ForeignKey) bool { return ts.dropped[fk.Child] })
+	return &t, nil
+}
+
+func (ts *Tables) copiesOf(ctx context.Context, v *View, name db.Name) ([]ledger.Copy, error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.copies == nil {
+		all, err := v.Ledger.Copies(ctx, v.DB, db.Name{})
+		if err != nil {
+			return nil, err
+		}
+		ts.copies = append([]ledger.Copy{}, all...)
+	}
+	return slices.DeleteFunc(slices.Clone(ts.copies), func(c ledger.Copy) bool { return c.Of != name }), nil
+}
+
+// Forget has a table described again, after it was altered.
+func (ts *Tables) Forget(name db.Name) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	delete(ts.described, name)
+}
+
+// Drop notes that a table is gone, or in a dry run that it would be.
+func (ts *Tables) Drop(name db.Name) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.dropped[name] = true
+}
+
+// Forecast notes rows that a dry run would have removed.
+func (ts *Tables) Forecast(rows db.Rows) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.removed[rows.Table.Name] = append(ts.removed[rows.Table.Name], rows.Where)
+}
+
+func (ts *Tables) left(name db.Name) db.Pred {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if removed := ts.removed[name]; removed != nil {
+		return db.Not{Pred: slices.Clone(removed)}
+	}
+	return nil
+}

@@ -1,0 +1,206 @@
+// Package restore puts moved rows back from their audit copies.
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Request says which rows to put back.
+type Request struct {
+	// Run, if set, picks the rows that one run moved. Otherwise it is each key's latest removal.
+	Run   string
+	Where db.Raw
+	// SkipConflicts leaves out the rows whose keys are taken, instead of refusing.
+	SkipConflicts bool
+	Protect       policy.Duration
+	Rule          policy.Rule
+}
+
+// Unit restores one table from all its copies.
+func Unit(copies []ledger.Copy, req Request) job.Unit {
+	return job.Unit{Job: result.JobRestore, Table: copies[0].Of, Rule: req.Rule, Plan: func(ctx context.Context, v *job.View) error {
+		live, err := v.Table(ctx, v.Unit.Table)
+		if errors.Is(err, db.ErrMissing) {
+			return fmt.Errorf("%w to restore into; create it again first", err)
+		} else if err != nil {
+			return err
+		}
+		r := &restorer{Request: req, v: v, live: live}
+		for _, c := range copies {
+			if t, err := v.Table(ctx, c.Name); err == nil {
+				t.Alias = live.Name.Table
+				r.copies = append(r.copies, held{c, t})
+			} else if !errors.Is(err, db.ErrMissing) {
+				return err
+			}
+		}
+		for _, c := range r.copies {
+			if err := v.Phase(ctx, result.ActionRestore, func(step *result.Step) error { return r.restore(ctx, step, c) }); err != nil {
+				return err
+			}
+		}
+		if r.found {
+			return nil
+		}
+		return v.Submit(ctx, job.Task{Step: job.Kept(v.Step(result.ActionRestore), "no such row is waiting to be restored")})
+	}}
+}
+
+// held is a copy and its table.
+type held struct {
+	ledger.Copy
+	table *db.Table
+}
+
+type restorer struct {
+	Request
+	v      *job.View
+	live   *db.Table
+	copies []held
+	found  bool
+}
+
+func (r *restorer) restore(ctx context.Context, step *result.Step, c held) error {
+	step.CopyTable, step.Reason = c.Name.String(), "from "+c.Name.String()
+	rows, err := r.wanted(ctx, c)
+	if err == nil {
+		step.Rows, err = r.v.DB.Count(ctx, rows)
+	}
+	if r.found = r.found || err != nil || step.Rows > 0; err != nil || step.Rows == 0 {
+		return err
+	}
+	if err := cmp.Or(r.v.Changeable(step, r.live, db.OnInsert, true), r.fits(step, c)); err != nil {
+		return err
+	}
+	taken, whole := r.taken(c)
+	conflicts, err := r.v.DB.Count(ctx, rows.And(taken))
+	switch {
+	case err != nil:
+		return err
+	case conflicts > 0 && !r.SkipConflicts:
+		return job.Refuse(result.GuardConflict, "%s already has the key of %s of the %s, and restore never overwrites",
+			r.live.Name, words.Number(conflicts), words.Count(step.Rows, "row")).Unless("--on-conflict skip")
+	case conflicts == step.Rows:
+		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "the key of every row is taken")})
+	case conflicts > 0:
+		step.Rows, step.Reason = step.Rows-conflicts, fmt.Sprintf("%s; %s skipped, since their keys are taken", step.Reason, words.Count(conflicts, "row"))
+		job.Accept(step, result.GuardConflict)
+	}
+	until := r.Protect.After(r.v.Started.In(r.v.Now.Location()))
+	if !r.Protect.IsZero() {
+		step.Reason += "; left alone until " + words.Time(until.Truncate(time.Second))
+	}
+	return r.v.Submit(ctx, job.Task{
+		Step: *step, Rows: r.ops(c, rows.And(db.Not{Pred: taken}), until, whole),
+		Record: job.Once(func(ctx context.Context, tx db.Tx) error { return r.v.Ledger.Protect(ctx, tx, c.Copy, until) }),
+	})
+}
+
+func (r *restorer) wanted(ctx context.Context, c held) (db.Rows, error) {
+	where, err := job.Check(ctx, r.v.DB, c.table, "--where", r.Where)
+	rows := db.Rows{Table: c.table}.And(db.Null{Column: ledger.RestoredAt}, where)
+	if r.Run != "" {
+		return rows.And(db.Is(ledger.RunID, db.Equal, r.Run)), err
+	}
+	_, key := job.SharedKey(r.live, c.table, c.Copy)
+	for _, other := range r.copies {
+		if same := other.table.Named(db.Names(key)...); key != nil && len(same) == len(key) && other.Generation >= c.Generation {
+			rows = rows.And(db.Not{Pred: db.Related{Rows: db.Rows{Table: other.table}, Outer: key, Inner: same, Later: []db.Column{ledger.RemovedAt}}})
+		}
+	}
+	return rows, err
+}
+
+// taken holds for copied rows whose key the table has. Where no constraint says
+// what that key is, rows may share it, and must go back in one batch.
+func (r *restorer) taken(c held) (taken db.Or, whole bool) {
+	for _, ix := range r.live.Indexes {
+		if key := c.table.Named(ix.Columns...); ix.Unique && len(key) == len(ix.Columns) {
+			taken = append(taken, db.Related{Rows: db.Rows{Table: r.live}, Outer: key, Inner: r.live.Named(ix.Columns...)})
+		}
+	}
+	inTable, inCopy := job.SharedKey(r.live, c.table, c.Copy)
+	if taken != nil || inTable == nil {
+		return taken, false
+	}
+	return db.Or{db.Related{Rows: db.Rows{Table: r.live}, Outer: inCopy, Inner: inTable}}, true
+}
+
+// ops marks the rows in the copy and inserts exactly those.
+func (r *restorer) ops(c held, rows db.Rows, until time.Time, whole bool) (ops []job.RowOp) {
+	change := db.Change{Verb: db.Update, Set: []db.Assign{
+		{Field: db.Field{Column: ledger.RestoredAt, Replacement: new(db.Stamp(r.v.Started))}},
+		{Field: db.Field{Column: ledger.ProtectedUntil, Replacement: new(db.Stamp(until))}},
+	}}
+	for _, e := range eras(c) {
+		change.Rows, change.Copy = rows.And(e.rows), &db.Copy{Into: r.live.Name}
+		for _, name := range e.columns {
+			if to, ok := r.live.Column(name); ok && !to.Generated {
+				change.Copy.From, change.Copy.To = append(change.Copy.From, c.table.Named(name)...), append(change.Copy.To, to)
+			}
+		}
+		if rooted := r.rooted(c); rooted != nil && !whole {
+			first := change
+			first.Rows = change.Rows.And(rooted)
+			op := job.Walking(r.v, first)
+			op.Again = true
+			ops = append(ops, op)
+		}
+		op := job.Walking(r.v, change)
+		if whole {
+			op.Walk = job.Whole
+		}
+		ops = append(ops, op)
+	}
+	return ops
+}
+
+// rooted holds for rows whose parents within the table are already back.
+func (r *restorer) rooted(c held) (all db.Pred) {
+	for _, fk := range r.live.References {
+		if own := c.table.Named(fk.ChildColumns...); fk.Parent == r.live.Name && len(own) == len(fk.ChildColumns) {
+			all = db.All(all, db.Or{db.Not{Pred: db.NotNull(own...)}, db.Related{Rows: db.Rows{Table: r.live}, Outer: own, Inner: r.live.Named(fk.ParentColumns...)}})
+		}
+	}
+	return all
+}
+
+// era is the rows that were moved while the table had the same columns. One added later gets its default.
+type era struct {
+	rows    db.Pred
+	columns []string
+}
+
+func eras(c held) []era {
+	var starts []time.Time
+	for _, column := range c.Columns {
+		starts = append(starts, column.Since)
+	}
+	slices.SortFunc(starts, time.Time.Compare)
+	starts = slices.CompactFunc(starts, time.Time.Equal)
+	eras := make([]era, len(starts))
+	for i, start := range starts {
+		if i > 0 {
+			eras[i].rows = db.Is(ledger.RemovedAt, db.GreaterEq, db.Stamp(start))
+			eras[i-1].rows = db.All(eras[i-1].rows, db.Is(ledger.RemovedAt, db.Less, db.Stamp(start)))
+		}
+		for _, column := range c.Columns {
+			if _, made := c.table.Column(column.Name); made && !column.Since.After(start) {
+				eras[i].columns = append(eras[i].columns, column.Name)
+			}
+		}
+	}
+	return eras
+}

@@ -1,0 +1,119 @@
+package retention
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// order sorts rows by age, and then by whatever tells them apart. Rows that tie are treated alike.
+func (p *planner) order(first ...db.Column) []db.Column {
+	var order []db.Column
+	identity := p.t.Identity()
+	if identity == nil {
+		identity = p.t.RowID
+	}
+	for _, c := range slices.Concat([]db.Column{p.date}, first, identity) {
+		if !slices.Contains(db.Names(order), c.Name) {
+			order = append(order, c)
+		}
+	}
+	return order
+}
+
+// dated is the rows in scope that have a date.
+func (p *planner) dated() db.Pred {
+	return db.All(db.Not{Pred: db.Undated{Column: p.date}}, db.Not{Pred: db.Misfit{Column: p.date}})
+}
+
+// compact deletes the old rows that a later row of the same key has replaced.
+func (p *planner) compact(ctx context.Context) error {
+	c := p.rule.Compact
+	if c == nil {
+		return nil
+	}
+	return p.phase(ctx, result.ActionCompact, func(step *result.Step) error {
+		columns, err := p.t.Lookup(p.v.DB.Naming(), slices.Concat(c.Key, c.OrderBy)...)
+		if err != nil {
+			return p.rule.At.Errorf("compact: %v", err)
+		}
+		key, age := columns[:len(c.Key)], before(p.v.Now, p.date, c.After)
+		step.Cutoff, step.Reason = age.Cutoff, fmt.Sprintf("%s before %s, and a later row has the same %s", p.date.Name, shown(age), db.List(key))
+		if !p.t.IsIndexed(key) {
+			job.Warn(step, "no_index", "no index starts with %s, so every batch reads the whole table", db.List(key))
+		}
+		later := db.Related{Rows: p.scope().And(p.dated()), Outer: key, Inner: key, Later: p.order(columns[len(c.Key):]...)}
+		d, err := p.doomed(ctx, step, db.And{age, later})
+		if err != nil {
+			return err
+		}
+		return d.capped(ctx, "compact by "+db.List(key), fmt.Sprintf("no row from before %s has been replaced", shown(age)))
+	})
+}
+
+// cap deletes the oldest rows that max_rows or max_size has no room for.
+func (p *planner) cap(ctx context.Context) error {
+	if p.rule.MaxRows != nil {
+		if err := p.trim(ctx, db.Budget{Rows: *p.rule.MaxRows}, "max_rows: "+words.Number(*p.rule.MaxRows)); err != nil {
+			return err
+		}
+	}
+	if p.rule.MaxSize != nil {
+		return p.trim(ctx, db.Budget{Bytes: *p.rule.MaxSize}, "max_size: "+words.Bytes(*p.rule.MaxSize))
+	}
+	return nil
+}
+
+func (p *planner) trim(ctx context.Context, budget db.Budget, setting string) error {
+	return p.phase(ctx, result.ActionDeleteRows, func(step *result.Step) error {
+		order, within := p.order(), "within "+setting
+		edge, err := p.v.DB.Overflow(ctx, p.scope().And(p.dated()), order, budget)
+		if err != nil {
+			return err
+		}
+		if edge == nil {
+			if err := p.knowCap(ctx, setting); err != nil {
+				return err
+			}
+			return p.v.Submit(ctx, job.Task{Step: job.Kept(*step, "%s", within)})
+		}
+		op := db.LessEq
+		if !p.t.IsUnique(order) && p.t.RowID == nil {
+			op = db.Less // some of the rows that tie with the edge do fit
+		}
+		step.Reason = "the oldest rows, past " + setting
+		d, err := p.doomed(ctx, step, db.All(db.Compare{Columns: order, Op: op, Key: edge}, p.dated()))
+		if err != nil {
+			return err
+		}
+		return d.capped(ctx, setting, within+", but for rows that tie or are protected")
+	})
+}
+
+// A cap's name ends at its first space.
+func capName(setting string) string { return strings.Fields(setting)[0] }
+
+func (p *planner) knowCap(ctx context.Context, setting string) error {
+	caps := slices.DeleteFunc(strings.Split(p.known.Caps, "; "), func(old string) bool { return old == "" || capName(old) == capName(setting) })
+	caps = append(caps, setting)
+	slices.Sort(caps)
+	return p.remember(ctx, func(r *ledger.Retention) { r.Caps = strings.Join(caps, "; ") })
+}
+
+// capped deletes the rows, under the same guard as a new keep.
+func (d *doomed) capped(ctx context.Context, setting, nothing string) error {
+	if err := d.guard(ctx, !slices.Contains(strings.Split(d.known.Caps, "; "), setting), setting); err != nil {
+		return err
+	}
+	if err := d.knowCap(ctx, setting); err != nil {
+		return err
+	}
+	return d.delete(ctx, nothing)
+}

@@ -1,0 +1,163 @@
+package retention
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func (p *planner) columns(ctx context.Context, fields []field) error {
+	if fields == nil {
+		return nil
+	}
+	s := &scrub{v: p.v, scope: p.scope(), date: p.date, now: p.v.Now, fields: fields}
+	err := p.phase(ctx, result.ActionExpireColumn, func(step *result.Step) error {
+		for _, dep := range p.t.Dependents {
+			if dep.Materialized {
+				job.Warn(step, "materialized_view", "%s keeps its own copy until it is refreshed", dep.What)
+			}
+		}
+		if generated := slices.DeleteFunc(slices.Clone(p.t.Columns), func(c db.Column) bool { return !c.Generated }); len(generated) > 0 {
+			job.Warn(step, "generated_columns", "the engine computes %s again", db.List(generated))
+		}
+		task, err := s.task(ctx, step)
+		if err != nil {
+			return err
+		}
+		return p.do(ctx, task)
+	})
+	if err != nil {
+		return err
+	}
+	return s.reportBuried(ctx)
+}
+
+// scrub expires fields in a table or in a copy of it, with one write for a row.
+type scrub struct {
+	v      *job.View
+	scope  db.Rows
+	date   db.Column
+	now    time.Time
+	fields []field
+}
+
+func (s *scrub) task(ctx context.Context, step *result.Step) (job.Task, error) {
+	t := s.scope.Table
+	if err := s.v.Changeable(step, t, db.OnUpdate, false); err != nil {
+		return job.Task{}, err
+	}
+	change := db.Change{Verb: db.Update}
+	var due db.Or
+	var ages []string
+	var columns []db.Column
+	for _, f := range s.fields {
+		age := before(s.now, s.date, f.keep)
+		when := db.And{age, db.Holds{Field: f.Field}}
+		due, change.Set = append(due, when), append(change.Set, db.Assign{Field: f.Field, When: when})
+		step.Columns, ages = append(step.Columns, f.String()), append(ages, fmt.Sprintf("%s after %s (%s before %s)", f, f.keep, s.date.Name, shown(age)))
+		if age.Cutoff.After(step.Cutoff) {
+			step.Cutoff = age.Cutoff
+		}
+		if !slices.Contains(columns, f.Column) {
+			columns = append(columns, f.Column)
+		}
+	}
+	if change.Rows = s.scope.And(due); len(due) == 1 {
+		change.Rows, change.Set[0].When = s.scope.And(due[0]), nil
+	}
+	step.Reason = strings.Join(ages, ", ")
+	nothing := "no value is overdue: " + step.Reason
+	cutShort, err := s.v.Ledger.CutShort(ctx, s.v.DB, t.Name, step.Action)
+	if err == nil && s.v.DryRun {
+		if step.Rows, err = s.v.DB.Count(ctx, change.Rows); step.Rows == 0 {
+			return job.Task{Step: job.Kept(*step, "%s", nothing)}, err
+		}
+	}
+	sweep := &sweep{v: s.v, rows: change.Rows, op: job.Walking(s.v, change)}
+	return job.Task{
+		Step: *step, Rows: []job.RowOp{sweep.twice()},
+		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Forget, Table: t, Columns: columns}, AfterChanges: !cutShort}},
+		Verify: func(ctx context.Context, step *result.Step) error {
+			if step.Rows == 0 && !cutShort {
+				*step = job.Kept(*step, "%s", nothing)
+			}
+			return sweep.verify(ctx, step.Rows)
+		},
+	}, err
+}
+
+// sweep counts what is left after a pass, and makes one more for rows that
+// another session had moved. A third would only feed a trigger that puts values back.
+type sweep struct {
+	v      *job.View
+	rows   db.Rows
+	op     job.RowOp
+	passes int
+	clean  bool
+}
+
+func (s *sweep) twice() job.RowOp {
+	op := s.op
+	op.Again = true
+	op.Walk = func(ctx context.Context) (db.Walker, error) {
+		if s.passes > 1 {
+			return job.Nothing(), nil
+		}
+		if s.passes == 1 {
+			left, err := s.v.DB.Exists(ctx, s.rows)
+			if s.clean = !left; err != nil || s.clean {
+				return job.Nothing(), err
+			}
+		}
+		walker, err := s.op.Walk(ctx)
+		if err == nil {
+			s.passes++
+		}
+		return walker, err
+	}
+	return op
+}
+
+func (s *sweep) verify(ctx context.Context, changed int64) error {
+	triggers := s.rows.Table.TriggersOn(db.OnUpdate)
+	if s.clean || changed == 0 && triggers == nil {
+		return nil
+	}
+	left, err := s.v.DB.Count(ctx, s.rows)
+	if err != nil || left == 0 {
+		return err
+	}
+	cause := "another session is writing them"
+	if triggers != nil {
+		cause = "see whether the trigger " + words.Some(triggers) + " puts them back"
+	}
+	return fmt.Errorf("expired values are still in %s; %s", words.Count(left, "row"), cause)
+}
+
+// reportBuried refuses to pass over values that a path cannot reach.
+func (s *scrub) reportBuried(ctx context.Context) error {
+	for _, f := range s.fields {
+		if f.Path == nil {
+			continue
+		}
+		err := s.v.Phase(ctx, result.ActionExpireColumn, func(step *result.Step) (err error) {
+			step.Columns = []string{f.String()}
+			if step.Rows, err = s.v.DB.Count(ctx, s.scope.And(before(s.now, s.date, f.keep), db.Buried{Field: f.Field})); err != nil || step.Rows == 0 {
+				return err
+			}
+			return job.Refuse(result.GuardColumn, "in %s, %s lies inside an array or a broken document, where it cannot be removed alone; expire the array, or all of %s",
+				words.Count(step.Rows, "row"), f, f.Column.Name)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

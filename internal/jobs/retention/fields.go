@@ -1,0 +1,92 @@
+package retention
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// field is a column, or a path in one, and how long its values last.
+type field struct {
+	db.Field
+	keep policy.Duration
+}
+
+func (f field) String() string { return strings.Join(append([]string{f.Column.Name}, f.Path...), ".") }
+
+// fields resolves and remembers the rule's columns. One that cannot expire gets a step of its own, and does not stop the others.
+func (p *planner) fields(ctx context.Context) ([]field, error) {
+	var fields []field
+	var stored []ledger.FieldExpiry
+	for _, e := range p.rule.Columns {
+		if e.Keep.IsForever() {
+			continue
+		}
+		f, err := p.field(e)
+		if err == nil {
+			fields, stored = append(fields, f), append(stored, ledger.FieldExpiry{Column: f.Column.Name, Path: f.Path, Keep: f.keep.Canonical(), Set: f.Replacement})
+			continue
+		}
+		step := p.v.Step(result.ActionExpireColumn)
+		step.Columns = []string{e.Path[0].Text}
+		if err := p.v.Submit(ctx, job.Task{Step: job.Ended(step, err)}); err != nil {
+			return nil, err
+		}
+		// The copies may still have a column that the table has lost.
+		for _, old := range p.known.Expiry.Fields {
+			if strings.EqualFold(old.Column, e.Path[0].Text) && slices.Equal(old.Path, f.Path) {
+				stored = append(stored, old)
+			}
+		}
+	}
+	return fields, p.remember(ctx, func(r *ledger.Retention) {
+		if r.Expiry = (ledger.Expiry{}); stored != nil {
+			r.Expiry = ledger.Expiry{DateColumn: p.date.Name, DateFormat: p.date.Format, Zone: p.v.Now.Location().String(), Where: p.rule.Where, Fields: stored}
+		}
+	})
+}
+
+func (p *planner) field(e policy.Expiry) (field, error) {
+	f := field{Field: db.Field{Replacement: e.Set}, keep: e.Keep}
+	for _, key := range e.Path[1:] {
+		f.Path = append(f.Path, key.Text)
+	}
+	columns, err := p.t.Lookup(p.v.DB.Naming(), e.Path[0])
+	if err != nil {
+		return f, e.At.Errorf("%v", err)
+	}
+	f.Column = columns[0]
+	return f, p.expirable(f)
+}
+
+func (p *planner) expirable(f field) error {
+	name, whole := f.Column.Name, f.Path == nil
+	refuse := func(format string, args ...any) *job.Refusal {
+		return job.Refuse(result.GuardColumn, "%s cannot expire: "+format, append([]any{f}, args...)...)
+	}
+	switch {
+	case name == p.date.Name:
+		return refuse("it is the date that ages are counted from; use keep to delete the rows")
+	case f.Column.Generated:
+		return refuse("it is generated; expire the columns that it is computed from")
+	case slices.ContainsFunc(p.t.Partitions, func(part db.Partition) bool { return slices.Contains(part.Key, name) }):
+		return refuse("the table is partitioned by it; use keep to delete the rows")
+	case slices.Contains(db.Names(p.t.PrimaryKey()), name):
+		return refuse("it is in the primary key; use keep to delete the rows")
+	case slices.ContainsFunc(p.t.ReferencedBy, func(fk db.ForeignKey) bool { return slices.Contains(fk.ParentColumns, name) }):
+		return refuse("other rows reference it; use keep to delete the rows")
+	case !whole && f.Column.Class != db.JSON && f.Column.Class != db.Text:
+		return refuse("%s is of type %s, not JSON", name, f.Column.Type)
+	case whole && f.Replacement == nil && !f.Column.Nullable:
+		return refuse("it is NOT NULL, so it needs a replacement").Unless("%s: {keep: %s, set: redacted}", name, f.keep.Canonical())
+	case whole && f.Replacement != nil && p.t.IsUnique([]db.Column{f.Column}):
+		return refuse("it is unique, so rows cannot share a replacement; let the column take NULL, and remove set")
+	}
+	return nil
+}

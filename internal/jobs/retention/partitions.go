@@ -1,0 +1,164 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// So many partitions of one parent share a transaction.
+const dropTogether = 25
+
+// wholly reports whether every date that a partition's bounds admit has expired.
+func wholly(p db.Partition, age db.Expired) bool {
+	c := age.Column
+	if p.Default || len(p.Key) == 0 || p.Key[0] != c.Name {
+		return false
+	}
+	// Both sides are compared as the column would store them, whatever the zone.
+	cutoff, ok := c.Moment(c.Literal(age.Cutoff), time.UTC)
+	earlier := func(text string, orEqual bool) bool {
+		t, known := c.Moment(text, time.UTC)
+		return ok && known && (t.Before(cutoff) || orEqual && t.Equal(cutoff))
+	}
+	switch p.Method {
+	case db.ByRange:
+		return earlier(p.Range.To, !p.Range.Closed)
+	case db.ByList:
+		return p.Values != nil && !slices.ContainsFunc(p.Values, func(value string) bool { return !earlier(value, false) })
+	}
+	return false
+}
+
+// expired lists the highest partitions that have wholly expired, with the sizes of all below them.
+func expired(t *db.Table, age db.Expired) (parts []db.Partition) {
+	within := map[db.Name]int{}
+	for _, p := range t.Partitions {
+		if i, ok := within[p.Parent]; ok {
+			within[p.Name] = i
+			parts[i].Rows, parts[i].Bytes = parts[i].Rows+p.Rows, parts[i].Bytes+p.Bytes
+		} else if wholly(p, age) {
+			within[p.Name], parts = len(parts), append(parts, p)
+		}
+	}
+	if t.Has(db.TraitNeedsPartition) && len(parts) > 0 && len(parts) == len(t.Partitions) {
+		parts = parts[:len(parts)-1]
+	}
+	return parts
+}
+
+func (p *planner) partitions(ctx context.Context, d *doomed, age db.Expired) error {
+	if p.t.Partitions == nil {
+		return nil
+	}
+	return p.phase(ctx, result.ActionDropPartition, func(step *result.Step) error {
+		step.Cutoff, step.Accepted = age.Cutoff, slices.Clone(d.step.Accepted)
+		parts, err := p.unused(ctx, expired(p.t, age))
+		if err != nil {
+			return err
+		}
+		spare, spared := p.spare(d), 0
+		var free []db.Partition
+		for _, part := range parts {
+			if p.needsLook(d, part) {
+				if some, err := p.v.DB.Exists(ctx, db.Rows{Table: p.t, Where: spare(p.v.Rows), Only: []db.Partition{part}}); err != nil {
+					return err
+				} else if some {
+					spared++
+					continue
+				}
+			}
+			free = append(free, part)
+		}
+		var note string
+		if spared > 0 {
+			note = fmt.Sprintf("; rows that must stay keep %s", words.Count(spared, "old partition"))
+		}
+		if free == nil {
+			return p.v.Submit(ctx, job.Task{Step: job.Kept(*step, "no partition to drop ends by %s%s", shown(age), note)})
+		}
+		step.Reason = fmt.Sprintf("%s ended by %s (keep %s)%s", words.Count(len(free), "partition"), shown(age), p.rule.Keep, note)
+		return p.drop(ctx, step, d, free, spare(func(t *db.Table) db.Rows { return db.Rows{Table: t} }))
+	})
+}
+
+// unused refuses, in a step of its own, each partition that something depends on.
+func (p *planner) unused(ctx context.Context, parts []db.Partition) (free []db.Partition, err error) {
+	for _, part := range parts {
+		var users []string
+		for _, dep := range p.t.Dependents {
+			if dep.Of == part.Name || dep.Of != p.t.Name && slices.ContainsFunc(p.t.Under(part.Name), func(below db.Partition) bool { return below.Name == dep.Of }) {
+				users = append(users, dep.What)
+			}
+		}
+		if users == nil {
+			free = append(free, part)
+			continue
+		}
+		step := p.v.Step(result.ActionDropPartition)
+		step.Partitions = []string{part.Name.String()}
+		refusal := job.Refuse(result.GuardDependents, "dropping %s would break %s; drop that, or point it at %s", part.Name, words.Some(users), p.t.Name)
+		if err := p.v.Submit(ctx, job.Task{Step: job.Ended(step, refusal)}); err != nil {
+			return nil, err
+		}
+	}
+	return free, nil
+}
+
+// needsLook reports whether a partition could hold a row to keep, whatever its bounds say.
+func (p *planner) needsLook(d *doomed, part db.Partition) bool {
+	narrowed := len(d.test.(db.And)) > 1
+	return narrowed || part.Stray || p.date.Format != "" || p.t.ReferencedBy != nil
+}
+
+// spare makes the condition for rows that must stay, given the rows of other tables.
+func (p *planner) spare(d *doomed) func(func(*db.Table) db.Rows) db.Pred {
+	return func(rowsOf func(*db.Table) db.Rows) db.Pred {
+		spare := db.Or{db.Not{Pred: d.test}}
+		for _, fk := range p.t.ReferencedBy {
+			child := &db.Table{Entry: db.Entry{Name: fk.Child}}
+			outer := p.t.Named(fk.ParentColumns...)
+			inner := slices.Clone(outer)
+			for i := range inner {
+				inner[i].Name = fk.ChildColumns[i]
+			}
+			spare = append(spare, db.Related{Rows: rowsOf(child), Outer: outer, Inner: inner})
+		}
+		return spare
+	}
+}
+
+func (p *planner) drop(ctx context.Context, step *result.Step, d *doomed, parts []db.Partition, spare db.Pred) error {
+	if names := p.t.TriggersOn(db.OnDelete); names != nil {
+		job.Warn(step, "triggers", "dropping a partition does not fire the DELETE trigger %s", words.Some(names))
+	}
+	var ops []job.TableOp
+	for _, part := range parts {
+		step.Partitions, step.Rows, step.Bytes = append(step.Partitions, part.Name.String()), step.Rows+part.Rows, step.Bytes+part.Bytes
+		ddl := db.DDL{Kind: db.DropPartitions, Table: p.t}
+		if p.needsLook(d, part) {
+			ddl.Spare = spare
+		}
+		if n := len(ops) - 1; n < 0 || len(ops[n].DDL.Partitions) == dropTogether || ops[n].DDL.Partitions[0].Parent != part.Parent || (ops[n].DDL.Spare == nil) != (ddl.Spare == nil) {
+			ops = append(ops, job.TableOp{DDL: ddl})
+		}
+		last := &ops[len(ops)-1].DDL
+		last.Partitions = append(last.Partitions, part)
+	}
+	if !p.v.DryRun {
+		d.count = nil
+	} else if n, err := p.v.DB.Count(ctx, db.Rows{Table: p.t, Only: parts}); errors.Is(err, db.ErrDenied) {
+		// A grant on the table does not extend to its partitions.
+		step.Estimated, d.step.Estimated, d.dropped = true, true, step.Rows
+	} else if step.Rows, d.dropped = n, n; err != nil {
+		return err
+	}
+	return p.do(ctx, job.Task{Step: *step, Tables: ops})
+}

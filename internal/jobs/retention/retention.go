@@ -1,0 +1,173 @@
+// Package retention removes partitions, rows and values that are too old.
+package retention
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Unit applies one table's merged rule.
+func Unit(target policy.Target[policy.Retention]) job.Unit {
+	return job.Unit{Job: result.JobRetention, Table: target.Table, Rule: target.Rule.Rule, Plan: func(ctx context.Context, v *job.View) error {
+		p := &planner{v: v, rule: target.Rule}
+		if err := p.prepare(ctx); err != nil {
+			return err
+		}
+		// Columns are remembered first, so that copies expire even if the rest is cut short.
+		fields, err := p.fields(ctx)
+		if err != nil {
+			return err
+		}
+		for _, phase := range []func(context.Context) error{p.expire, p.compact, p.cap} {
+			if err := phase(ctx); err != nil {
+				return err
+			}
+		}
+		if err := p.columns(ctx, fields); err != nil {
+			return err
+		}
+		return p.vacuum(ctx)
+	}}
+}
+
+// planner holds what the phases of one table share.
+type planner struct {
+	v     *job.View
+	rule  policy.Retention
+	t     *db.Table
+	date  db.Column
+	where db.Pred
+	// accepted are the guards that were overridden for the table as a whole.
+	accepted []result.Guard
+	// known is what the audit schema remembers of the rule.
+	known   ledger.Retention
+	changed bool
+}
+
+func (p *planner) prepare(ctx context.Context) (err error) {
+	if p.t, err = p.v.Table(ctx, p.v.Unit.Table); err != nil {
+		return err
+	}
+	if err := job.KeepsHistory(p.t); err != nil {
+		return err
+	}
+	if p.date, err = dateColumn(p.t, p.rule, p.v.DB.Naming()); err != nil {
+		return err
+	}
+	if p.where, err = job.Check(ctx, p.v.DB, p.t, "where", p.rule.Where); err != nil {
+		return err
+	}
+	if p.known, err = p.v.Ledger.Retention(ctx, p.v.DB, p.t.Name); err != nil || p.date.Format == "" {
+		return err
+	}
+	misfits, err := p.v.DB.Count(ctx, p.scope().And(db.Misfit{Column: p.date}))
+	if err != nil || misfits == 0 {
+		return err
+	}
+	var step result.Step
+	err = p.v.Risk(&step, result.GuardDateFormat, "%s has %s that cannot be read as %s; correct date_format or the values, or accept that those rows never expire",
+		p.date.Name, words.Count(misfits, "value"), p.date.Format)
+	p.accepted = step.Accepted
+	return err
+}
+
+// scope is the rows that the rule is about.
+func (p *planner) scope() db.Rows { return p.v.Rows(p.t).And(p.where) }
+
+func (p *planner) phase(ctx context.Context, action result.Action, f func(*result.Step) error) error {
+	return p.v.Phase(ctx, action, func(step *result.Step) error {
+		step.Accepted = slices.Clone(p.accepted)
+		return f(step)
+	})
+}
+
+func (p *planner) do(ctx context.Context, task job.Task) error {
+	step, err := p.v.Do(ctx, task)
+	p.changed = p.changed || step.Rows > 0 && step.Action != result.ActionDropPartition
+	return err
+}
+
+// remember records a change to the rule.
+func (p *planner) remember(ctx context.Context, change func(*ledger.Retention)) error {
+	before := p.known
+	if change(&p.known); p.known.Same(before) {
+		return nil
+	}
+	return p.v.Submit(ctx, job.Task{Record: job.Once(func(ctx context.Context, tx db.Tx) error {
+		return p.v.Ledger.Remember(ctx, tx, p.t.Name, p.known, p.v.Started)
+	})})
+}
+
+// before is the cutoff for an age. It is in whole seconds, which every date format can hold.
+func before(now time.Time, date db.Column, age policy.Duration) db.Expired {
+	return db.Expired{Column: date, Cutoff: age.Before(now).Truncate(time.Second)}
+}
+
+// shown is a cutoff as it applies to its column.
+func shown(e db.Expired) string {
+	if e.Column.IsDay() {
+		return e.Cutoff.Format(db.DayLayout)
+	}
+	return words.Time(e.Cutoff)
+}
+
+func dateColumn(t *db.Table, rule policy.Retention, n db.Naming) (db.Column, error) {
+	var found []db.Column
+	if rule.DateColumn != nil {
+		var err error
+		if found, err = t.Lookup(n, *rule.DateColumn); err != nil {
+			return db.Column{}, rule.At.Errorf("date_column: %v", err)
+		}
+	} else if found = partitionDates(t, rule.DateFormat != ""); len(found) != 1 {
+		return db.Column{}, rule.At.Errorf("the rule for %s needs date_column%s", t.Name, candidates(t))
+	}
+	c := found[0]
+	typed := c.Class.IsTime() && !c.Untyped
+	switch c.Format = rule.DateFormat; {
+	case typed && c.Format != "":
+		return c, rule.At.Errorf("%s is of type %s, which needs no date_format; remove that key", c.Name, c.Type)
+	case c.Format == db.ISO8601 && c.Class != db.Text && !c.Class.IsTime(),
+		!slices.Contains([]db.Class{db.Text, db.Integer, db.Decimal, db.Float}, c.Class) && !c.Class.IsTime():
+		return c, rule.At.Errorf("%s is of type %s, which cannot hold such dates%s", c.Name, c.Type, candidates(t))
+	case c.Format == "" && !c.Class.IsTime():
+		return c, rule.At.Errorf("%s is of type %s, so the rule needs date_format: epoch_seconds, epoch_millis, yyyymmdd or iso8601", c.Name, c.Type)
+	case c.Format == "" && !typed:
+		c.Format = db.ISO8601
+	}
+	return c, nil
+}
+
+func partitionDates(t *db.Table, encoded bool) []db.Column {
+	var names []string
+	for _, p := range t.Partitions {
+		names = append(names, p.Key...)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(t.Named(slices.Compact(names)...), func(c db.Column) bool { return c.Class.IsTime() == encoded })
+}
+
+func candidates(t *db.Table) string {
+	dates := slices.DeleteFunc(slices.Clone(t.Columns), func(c db.Column) bool { return !c.Class.IsTime() })
+	if len(dates) == 0 {
+		return ""
+	}
+	return fmt.Sprint("; its date columns are ", db.List(dates))
+}
+
+func (p *planner) vacuum(ctx context.Context) error {
+	if p.rule.Vacuum == nil || !*p.rule.Vacuum || !p.changed {
+		return nil
+	}
+	step := p.v.Step(result.ActionVacuum)
+	step.Reason = "makes the space of the old rows reusable"
+	return p.v.Submit(ctx, job.Task{Step: step, Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Vacuum, Table: p.t}}}})
+}

@@ -1,0 +1,161 @@
+package retention
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// expire applies keep: whole partitions first, then the rows that are left.
+func (p *planner) expire(ctx context.Context) error {
+	keep := p.rule.Keep
+	if keep == nil || keep.IsForever() {
+		if err := p.remember(ctx, func(r *ledger.Retention) { r.Keep = "" }); err != nil || keep == nil || p.rule.Columns != nil {
+			return err
+		}
+		return p.v.Submit(ctx, job.Task{Step: job.Kept(p.v.Step(result.ActionDeleteRows), "keep is forever")})
+	}
+	return p.phase(ctx, result.ActionDeleteRows, func(step *result.Step) error {
+		age := before(p.v.Now, p.date, *keep)
+		step.Cutoff, step.Reason = age.Cutoff, fmt.Sprintf("%s before %s (keep %s)", p.date.Name, shown(age), keep)
+		d, err := p.doomed(ctx, step, age)
+		if err != nil {
+			return err
+		}
+		old, err := policy.ParseAge(p.known.Keep)
+		if err := d.guard(ctx, err != nil || old.Before(p.v.Now).Before(keep.Before(p.v.Now)), "keep: "+keep.String()); err != nil {
+			return err
+		}
+		if err := p.remember(ctx, func(r *ledger.Retention) { r.Keep = keep.Canonical() }); err != nil {
+			return err
+		}
+		if step.Undated, err = p.v.DB.Count(ctx, p.scope().And(db.Undated{Column: p.date})); err != nil {
+			return err
+		}
+		if err := p.partitions(ctx, d, age); err != nil {
+			return err
+		}
+		if p.rule.PartitionsOnly != nil && *p.rule.PartitionsOnly {
+			return d.leave(ctx)
+		}
+		return d.delete(ctx, fmt.Sprintf("no %s is before %s (keep %s)", p.date.Name, shown(age), keep))
+	})
+}
+
+// doomed is rows that a step is about to delete.
+type doomed struct {
+	*planner
+	step *result.Step
+	// test picks the rows, and rows also allows for the earlier steps of a dry run.
+	test db.Pred
+	rows db.Rows
+	// count is nil until it is needed. dropped is how many of them go with their partitions.
+	count   *int64
+	dropped int64
+}
+
+func (p *planner) doomed(ctx context.Context, step *result.Step, test db.Pred) (*doomed, error) {
+	unprotected, err := p.v.Unprotected(ctx, p.t, step)
+	test = db.All(test, p.where, unprotected)
+	return &doomed{planner: p, step: step, test: test, rows: p.v.Rows(p.t).And(test)}, err
+}
+
+func (d *doomed) counted(ctx context.Context) (int64, error) {
+	if d.count == nil {
+		n, err := d.v.DB.Count(ctx, d.rows)
+		if err != nil {
+			return 0, err
+		}
+		d.count = &n
+	}
+	return max(*d.count-d.dropped, 0), nil
+}
+
+// guard stops "7 days" typed for "7 years". Unless the rule has a limit of its own, it counts only under a new setting.
+func (d *doomed) guard(ctx context.Context, isNew bool, setting string) error {
+	const small = 100_000
+	limit := d.rule.MaxExpired
+	if limit != nil && isNew {
+		job.Accept(d.step, result.GuardMaxExpired)
+	}
+	if limit == nil && !isNew || limit != nil && limit.IsAll() {
+		return nil
+	}
+	n, err := d.counted(ctx)
+	if err != nil || n == 0 || limit == nil && n <= small {
+		return err
+	}
+	total, err := d.v.DB.Count(ctx, d.v.Rows(d.t))
+	if err != nil || limit == nil && n*2 <= total || limit != nil && limit.Allows(n, total) {
+		return err
+	}
+	why := fmt.Sprintf("%q is new or stricter, so check it", setting)
+	if limit != nil {
+		why = "max_expired is " + limit.String()
+	}
+	d.step.Rows, d.step.Accepted = n, d.accepted
+	return job.Refuse(result.GuardMaxExpired, "%s of %s would go, and %s", words.Number(n), words.Count(total, "row"), why).Unless("--max-expired %d", n)
+}
+
+// leave reports what partitions_only lets stay.
+func (d *doomed) leave(ctx context.Context) error {
+	if d.t.Partitions == nil {
+		return job.Refuse(result.GuardPartitions, "%s has no partitions, so nothing would ever expire", d.t.Name).Unless("partitions_only: false")
+	}
+	n, err := d.counted(ctx)
+	if err != nil {
+		return err
+	}
+	return d.v.Submit(ctx, job.Task{Step: job.Kept(*d.step, "partitions_only leaves %s with %s", words.Count(n, "overdue row"), d.step.Reason)})
+}
+
+// delete submits the step. nothing is its reason if no row goes.
+func (d *doomed) delete(ctx context.Context, nothing string) error {
+	var audit *job.Audit
+	if d.rule.Referenced == policy.MoveReferenced && d.t.ReferencedBy != nil {
+		// Children could not be restored without the rows that they reference.
+		audit = &job.Audit{Key: d.t.PrimaryKey(), Reason: "expired: " + d.step.Reason}
+	}
+	removal, err := d.v.Removal(ctx, d.step, d.t, d.rule.Referenced, audit)
+	if err != nil {
+		return err
+	}
+	stuck, err := removal.Stuck(ctx, d.rows, d.test)
+	if err != nil {
+		return err
+	}
+	if stuck > 0 {
+		note := fmt.Sprintf("other rows reference %s, which must stay", words.Count(stuck, "such row"))
+		d.step.Reason, nothing = d.step.Reason+"; "+note, d.step.Reason+"; "+note
+	}
+	if d.v.DryRun || d.count != nil {
+		n, err := d.counted(ctx)
+		if d.step.Rows = n - stuck; err != nil {
+			return err
+		}
+	}
+	removes := []db.Rows{removal.Going(db.Rows{Table: d.t, Where: d.test}, stuck)}
+	if d.v.DryRun && d.step.Rows <= 0 {
+		return d.v.Submit(ctx, job.Task{Step: job.Kept(*d.step, "%s", nothing), Removes: removes})
+	}
+	if d.v.DryRun {
+		if err := removal.Follow(ctx, d.rows); err != nil {
+			return err
+		}
+	}
+	task := removal.Task(*d.step, d.rows)
+	task.Removes = removes
+	task.Verify = func(ctx context.Context, step *result.Step) error {
+		if step.Rows == 0 {
+			*step = job.Kept(*step, "%s", nothing)
+		}
+		return removal.Verify(ctx, step, d.rows)
+	}
+	return d.do(ctx, task)
+}

@@ -1,0 +1,165 @@
+// Package keyfile reads keys from a CSV export, as people save one.
+package keyfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// File is a source of keys. Its columns are all text.
+type File struct {
+	// Table has the columns that were asked for, in that order.
+	Table   *db.Table
+	Written time.Time
+	path    string
+	size    int64
+	header  header
+}
+
+// Open finds the header line that names the wanted columns.
+func Open(path string, wanted []string) (*File, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("the key file cannot be read: %w", err)
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not an ordinary file; save the keys to one first", path)
+	}
+	f := &File{path: path, Written: info.ModTime(), size: info.Size(), Table: &db.Table{Entry: db.Entry{Name: db.Name{Table: info.Name()}}}}
+	err = f.read(func(text *bufio.Reader) (err error) {
+		f.header, err = findHeader(text, wanted)
+		return err
+	})
+	for _, name := range wanted {
+		// Padded, since an export may pad its fields or trim them.
+		f.Table.Columns = append(f.Table.Columns, db.Column{Name: name, Class: db.Text, Type: "text in a file", Scale: -1, Nullable: true, Padded: true})
+	}
+	return f, err
+}
+
+func (f *File) read(use func(*bufio.Reader) error) error {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	raw := bufio.NewReader(file)
+	var in io.Reader = raw
+	switch magic, _ := raw.Peek(4); {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		if in, err = gzip.NewReader(raw); err != nil {
+			return fmt.Errorf("%s: %w", f.path, err)
+		}
+	case string(magic) == "PK\x03\x04":
+		return fmt.Errorf("%s is a workbook or a zip file; save it as CSV", f.path)
+	}
+	text := bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), headBytes)
+	if head, _ := text.Peek(headBytes); bytes.IndexByte(head, '\n') < 0 {
+		text = bufio.NewReaderSize(transform.NewReader(text, runes.Map(returnToNewline)), headBytes)
+	}
+	if err := use(text); err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	return nil
+}
+
+func returnToNewline(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
+}
+
+// Scan implements db.Source.
+func (f *File) Scan(ctx context.Context, _ db.Rows, _ []db.Column) iter.Seq2[db.Block, error] {
+	return func(yield func(db.Block, error) bool) {
+		wanted := true
+		err := f.read(func(text *bufio.Reader) error {
+			return f.records(text, func(b db.Block) bool {
+				wanted = yield(b, nil)
+				return wanted && ctx.Err() == nil
+			})
+		})
+		if err = cmp.Or(context.Cause(ctx), err, f.unchanged()); err != nil && wanted {
+			yield(db.Block{}, err)
+		}
+	}
+}
+
+var errEnough = errors.New("the reader has had enough")
+
+func (f *File) records(text *bufio.Reader, emit func(db.Block) bool) error {
+	const blockRows = 8192
+	h := f.header
+	if _, err := text.Discard(h.offset); err != nil {
+		return err
+	}
+	r := h.reader(text)
+	r.ReuseRecord = true
+	block := db.Block{Columns: make([]db.Vector, len(h.fields))}
+	for {
+		record, err := r.Read()
+		if errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			break
+		} else if parse, ok := errors.AsType[*csv.ParseError](err); ok {
+			return fmt.Errorf("line %d: %w; export the file again", h.line+parse.StartLine, parse.Err)
+		} else if err != nil {
+			return err
+		}
+		line, _ := r.FieldPos(0)
+		if !slices.ContainsFunc(record, func(field string) bool { return strings.TrimSpace(field) != "" }) {
+			continue
+		}
+		if len(record) < h.least || len(record) > h.most && strings.Join(record[h.most:], "") != "" {
+			return fmt.Errorf("line %d has %d fields and the header has %d; the file may be cut short, or a value may need quotes", h.line+line, len(record), h.most)
+		}
+		for i, at := range h.fields {
+			if !utf8.ValidString(record[at]) {
+				return fmt.Errorf("line %d is not UTF-8; save the file as CSV UTF-8", h.line+line)
+			}
+			block.Columns[i] = block.Columns[i].Append(db.Value(record[at]))
+		}
+		if block.Rows++; block.Rows == blockRows {
+			if !emit(block) {
+				return errEnough
+			}
+			block = db.Block{Columns: make([]db.Vector, len(h.fields))}
+		}
+	}
+	if block.Rows > 0 && !emit(block) {
+		return errEnough
+	}
+	return nil
+}
+
+// Match implements db.Source. It is asked only about keys that Scan did not find, so it checks that the file is the same.
+func (f *File) Match(_ context.Context, _ db.Rows, _ []db.Column, keys []db.Key) ([]bool, error) {
+	return make([]bool, len(keys)), f.unchanged()
+}
+
+func (f *File) unchanged() error {
+	info, err := os.Stat(f.path)
+	if err == nil && (info.Size() != f.size || !info.ModTime().Equal(f.Written)) {
+		err = fmt.Errorf("%s changed while it was in use; run again once the export has finished", f.path)
+	}
+	return err
+}

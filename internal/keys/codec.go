@@ -1,0 +1,147 @@
+// Package keys compares two sets of keys by value, whatever their types, in bounded memory.
+package keys
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Side is one of the two databases.
+type Side int
+
+// The sides.
+const (
+	Warehouse Side = iota
+	Source
+)
+
+// Options are what the columns' types do not say.
+type Options struct {
+	// Zone is that of timestamps without one.
+	Zone *time.Location
+	// UUIDSwap says that binary UUIDs have their time fields swapped.
+	UUIDSwap bool
+}
+
+// Codec brings the keys of both sides into one form.
+type Codec struct {
+	Columns [2][]db.Column
+	forms   []form
+}
+
+// form is how one pair of columns is compared.
+type form interface {
+	// canonical appends the bytes that equal values share. It fails for a value that cannot be such a key.
+	canonical(to []byte, side Side, v db.Value) ([]byte, bool)
+	// native is a side's own spelling of a canonical value, if the side can hold it.
+	native(side Side, canonical []byte) (db.Value, bool)
+	// rounded reports a canonical value that the other side could only hold rounded.
+	rounded(side Side, canonical []byte) bool
+}
+
+// NewCodec fails for types that cannot be compared.
+func NewCodec(warehouse, source []db.Column, o Options) (*Codec, error) {
+	c := &Codec{Columns: [2][]db.Column{warehouse, source}}
+	for i := range warehouse {
+		pair := pair{warehouse[i], source[i]}
+		f := formOf(pair, o)
+		if f == nil {
+			return nil, fmt.Errorf("%s (%s) and the source's %s (%s) cannot be compared exactly", pair[0].Name, pair[0].Type, pair[1].Name, pair[1].Type)
+		}
+		c.forms = append(c.forms, f)
+	}
+	return c, nil
+}
+
+type pair [2]db.Column
+
+func isText(c db.Column) bool  { return c.Class == db.Text || c.Class == db.Enum || c.Class == db.Other }
+func isWhole(c db.Column) bool { return c.Class == db.Integer || c.Class == db.Bool }
+
+// within reports whether each column has one of the classes, or is text.
+func (p pair) within(classes ...db.Class) bool {
+	return !slices.ContainsFunc(p[:], func(c db.Column) bool { return c.Class != db.Text && !slices.Contains(classes, c.Class) })
+}
+
+func formOf(p pair, o Options) form {
+	switch {
+	case isText(p[0]) && isText(p[1]):
+		return verbatim{text: true, trim: p[0].Padded || p[1].Padded}
+	case isWhole(p[0]) && isWhole(p[1]), p[0].Class == p[1].Class && (p[0].Class == db.UUID || p[0].Class == db.Binary):
+		return verbatim{}
+	case p.within(db.Integer, db.Bool, db.Decimal):
+		return number{p}
+	case p.within(db.UUID, db.Binary):
+		return identifier{p, o.UUIDSwap}
+	case p.within(db.Date, db.Timestamp, db.Instant):
+		if p[0].Class == db.Instant && p[1].Class == db.Instant {
+			return moment{p, time.UTC}
+		}
+		return moment{p, o.Zone}
+	}
+	return nil
+}
+
+// Askable reports whether a side's own "=" finds a key in whatever spelling
+// that side holds it. It does not if the side keeps numbers, UUIDs or dates as text.
+func (c *Codec) Askable(side Side) bool {
+	for i, f := range c.forms {
+		column := c.Columns[side][i]
+		if v, ok := f.(verbatim); ok && v.trim && !column.Padded || !ok && (column.Class == db.Text || column.Class == db.Binary || column.Class.IsTime() && column.Untyped) {
+			return false
+		}
+	}
+	return true
+}
+
+// Loose reports whether a side's own "=" may match keys that differ.
+func (c *Codec) Loose(side Side) bool {
+	for i, f := range c.forms {
+		if _, ok := f.(verbatim); ok && c.Columns[side][i].Loose {
+			return true
+		}
+	}
+	return false
+}
+
+// Translate spells one side's key for the other. It fails if the other cannot hold it.
+func (c *Codec) Translate(key db.Key, from Side) (db.Key, bool) {
+	var out db.Key
+	for _, f := range c.forms {
+		var v db.Value
+		v, key = key.Next()
+		canonical, ok := f.canonical(nil, from, v)
+		if ok {
+			v, ok = f.native(1-from, canonical)
+		}
+		if !ok {
+			return nil, false
+		}
+		out = out.Append(v)
+	}
+	return out, true
+}
+
+// verbatim compares values as they are.
+type verbatim struct{ text, trim bool }
+
+func (f verbatim) canonical(to []byte, _ Side, v db.Value) ([]byte, bool) {
+	if f.trim {
+		v = bytes.TrimRight(v, " ")
+	}
+	return append(to, v...), true
+}
+
+func (f verbatim) native(_ Side, canonical []byte) (db.Value, bool) {
+	return canonical, !f.text || storable(canonical)
+}
+
+func (verbatim) rounded(Side, []byte) bool { return false }
+
+// storable reports text that every engine takes.
+func storable(text []byte) bool { return utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 }

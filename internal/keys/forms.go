@@ -1,0 +1,136 @@
+package keys
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// number compares by exact value, as digits without leading or trailing zeros.
+type number struct{ pair }
+
+func (f number) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
+	if isWhole(f.pair[side]) {
+		return strconv.AppendInt(to, v.Int(), 10), true
+	}
+	v = bytes.TrimSpace(v)
+	negative := len(v) > 0 && v[0] == '-'
+	if negative || len(v) > 0 && v[0] == '+' {
+		v = v[1:]
+	}
+	whole, fraction, _ := bytes.Cut(v, []byte("."))
+	if len(whole)+len(fraction) == 0 || !digits(whole) || !digits(fraction) {
+		return to, false
+	}
+	whole, fraction = bytes.TrimLeft(whole, "0"), bytes.TrimRight(fraction, "0")
+	if negative && len(whole)+len(fraction) > 0 {
+		to = append(to, '-')
+	}
+	if to = append(to, whole...); len(whole) == 0 {
+		to = append(to, '0')
+	}
+	if len(fraction) > 0 {
+		to = append(append(to, '.'), fraction...)
+	}
+	return to, true
+}
+
+func digits(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return c < '0' || c > '9' })
+}
+
+func (f number) native(side Side, canonical []byte) (db.Value, bool) {
+	if !isWhole(f.pair[side]) {
+		return canonical, true
+	}
+	n, err := strconv.ParseInt(string(canonical), 10, 64)
+	return db.IntValue(n), err == nil && (f.pair[side].Class != db.Bool || n == 0 || n == 1)
+}
+
+// rounded looks only at the source: a load rounds 1.234 to 1.23, but never makes 1.234 of 1.23.
+func (f number) rounded(side Side, canonical []byte) bool {
+	point, w := bytes.IndexByte(canonical, '.'), f.pair[Warehouse]
+	return side == Source && point >= 0 && w.Class != db.Text && !w.Untyped && w.Scale >= 0 && len(canonical)-point-1 > w.Scale
+}
+
+// identifier compares UUIDs as 16 bytes. Between text and binary, anything else is compared as it is.
+type identifier struct {
+	pair
+	swap bool
+}
+
+func (f identifier) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
+	switch class := f.pair[side].Class; {
+	case len(v) == len(uuid.Nil) && class == db.Binary && f.swap:
+		return append(append(append(append(to, v[4:8]...), v[2:4]...), v[:2]...), v[8:]...), true
+	case len(v) == len(uuid.Nil) && class != db.Text:
+		return append(to, v...), true
+	}
+	if id, err := uuid.ParseBytes(bytes.TrimSpace(v)); err == nil {
+		return append(to, id[:]...), true
+	}
+	return append(to, v...), f.pair[1-side].Class != db.UUID
+}
+
+func (f identifier) native(side Side, v []byte) (db.Value, bool) {
+	switch class := f.pair[side].Class; {
+	case len(v) != len(uuid.Nil):
+		return v, class == db.Binary || class == db.Text && storable(v)
+	case class == db.Text:
+		return db.Value(uuid.UUID(v).String()), true
+	case class == db.Binary && f.swap:
+		return slices.Concat(v[6:8], v[4:6], v[:4], v[8:]), true
+	}
+	return v, true
+}
+
+func (identifier) rounded(Side, []byte) bool { return false }
+
+// moment compares the time on a clock in one zone. In the hour that autumn
+// repeats, two instants count as one key, which can only keep a row.
+type moment struct {
+	pair
+	zone *time.Location
+}
+
+func (f moment) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
+	text := strings.TrimSpace(string(v))
+	t, ok := db.ParseTime(text, time.UTC)
+	if f.pair[side].Class == db.Instant || len(text) > len(db.DayLayout) && strings.ContainsAny(text[len(db.DayLayout):], "Z+-") {
+		_, offset := t.In(f.zone).Zone()
+		t = t.Add(time.Duration(offset) * time.Second)
+	}
+	return append(to, db.IntValue(t.UnixMicro())...), ok && t.Year() > 0
+}
+
+func (f moment) native(side Side, canonical []byte) (db.Value, bool) {
+	t, c := time.UnixMicro(db.Value(canonical).Int()).UTC(), f.pair[side]
+	midnight := t.Equal(t.Truncate(24 * time.Hour))
+	switch {
+	case c.Class == db.Instant:
+		t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), f.zone).UTC()
+	case c.Class == db.Date || c.Class == db.Text && f.pair[1-side].Class == db.Date:
+		return db.Value(t.Format(db.DayLayout)), midnight
+	}
+	return db.Value(t.Format(db.TimeLayout)), true
+}
+
+// rounded looks at both sides, since either may have been loaded with more digits than the other kept.
+func (f moment) rounded(side Side, canonical []byte) bool {
+	other, unit := f.pair[1-side], int64(1)
+	switch {
+	case other.Class == db.Date:
+		unit = (24 * time.Hour).Microseconds()
+	case other.Class != db.Text && other.Scale >= 0:
+		for range 6 - other.Scale {
+			unit *= 10
+		}
+	}
+	return db.Value(canonical).Int()%unit != 0
+}

@@ -1,0 +1,130 @@
+package keys
+
+import (
+	"encoding/binary"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Keys are divided by their hash, so that each part can be compared in memory.
+const parts = 256
+
+// Set is one side's keys. Each record is a hash, followed if asked for by the key itself.
+type Set struct {
+	// Rows counts all that were added; Null and Unreadable, those that are no key.
+	Rows, Null, Unreadable int64
+	// Rounded names a column with a value that the other side could only hold rounded.
+	Rounded string
+
+	store    *Store
+	codec    *Codec
+	side     Side
+	withKeys bool
+	parts    [parts]stream
+
+	canonical, key []byte
+}
+
+// NewSet is empty. Only a set with keys can have them listed.
+func (s *Store) NewSet(c *Codec, side Side, withKeys bool) *Set {
+	return &Set{store: s, codec: c, side: side, withKeys: withKeys}
+}
+
+// Readable counts the rows that are keys.
+func (s *Set) Readable() int64 { return s.Rows - s.Null - s.Unreadable }
+
+// Add takes the rows of a block.
+func (s *Set) Add(b db.Block) error {
+	s.Rows += int64(b.Rows)
+	if f, ok := s.codec.forms[0].(verbatim); ok && !f.trim && len(b.Columns) == 1 {
+		return s.addPlain(b.Columns[0])
+	}
+	columns := append([]db.Vector(nil), b.Columns...)
+	for range b.Rows {
+		null, readable := false, true
+		s.canonical, s.key = s.canonical[:0], s.key[:0]
+		for i, f := range s.codec.forms {
+			v, rest := columns[i].Next()
+			s.key, columns[i] = append(s.key, columns[i][:len(columns[i])-len(rest)]...), rest
+			if null = null || v == nil; null || !readable {
+				continue
+			}
+			start := len(s.canonical)
+			if s.canonical, readable = f.canonical(s.canonical, s.side, v); readable && f.rounded(s.side, s.canonical[start:]) {
+				s.Rounded = s.codec.Columns[s.side][i].Name
+			}
+			s.canonical = binary.LittleEndian.AppendUint32(s.canonical, uint32(len(s.canonical)-start))
+		}
+		if null {
+			s.Null++
+		} else if !readable {
+			s.Unreadable++
+		} else if err := s.put(xxh3.HashSeed(s.canonical, s.store.seed), s.key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPlain is the common case: one column whose bytes are its value.
+func (s *Set) addPlain(column db.Vector) error {
+	for len(column) > 0 {
+		v, rest := column.Next()
+		if v == nil {
+			s.Null++
+		} else if err := s.put(xxh3.HashSeed(v, s.store.seed), column[:len(column)-len(rest)]); err != nil {
+			return err
+		}
+		column = rest
+	}
+	return nil
+}
+
+// AddKey takes one row.
+func (s *Set) AddKey(key db.Key) error {
+	b := db.Block{Rows: 1}
+	for _, v := range key.Values() {
+		b.Columns = append(b.Columns, db.Vector(nil).Append(v))
+	}
+	return s.Add(b)
+}
+
+func (s *Set) put(hash uint64, key []byte) error {
+	part := &s.parts[hash>>56]
+	// Zero marks an empty slot of the table that the hashes go into.
+	part.tail = binary.LittleEndian.AppendUint64(part.tail, hash|1<<63)
+	if s.withKeys {
+		part.tail = append(binary.AppendUvarint(part.tail, uint64(len(key))), key...)
+	}
+	return part.spill(s.store)
+}
+
+// each visits one part. A key is valid only during its call.
+func (s *Set) each(part int, buffer *[]byte, f func(hash uint64, key db.Key)) error {
+	if s == nil {
+		return nil
+	}
+	for i := range s.parts[part].chunks() {
+		chunk, err := s.parts[part].chunk(s.store, i, buffer)
+		if err != nil {
+			return err
+		}
+		for len(chunk) > 0 {
+			hash := binary.LittleEndian.Uint64(chunk)
+			var key []byte
+			if chunk = chunk[8:]; s.withKeys {
+				key, chunk = cut(chunk)
+			}
+			f(hash, key)
+		}
+	}
+	return nil
+}
+
+// cut takes off bytes that follow their length.
+func cut(chunk []byte) (item, rest []byte) {
+	size, n := binary.Uvarint(chunk)
+	return chunk[n : n+int(size)], chunk[n+int(size):]
+}

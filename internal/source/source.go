@@ -1,0 +1,208 @@
+// Package source opens the tables and files that reconcile compares with. It only ever reads them.
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/keyfile"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+// Keys is where a source keeps keys.
+type Keys struct {
+	// Name is for messages.
+	Name string
+	Rows db.Rows
+	Key  []db.Column
+}
+
+// Table is an open source.
+type Table struct {
+	db.Source
+	Keys
+	// Log is the source's own record of deletes, if the rule names one.
+	Log *Keys
+	// Reader is nil for a file, and Exported is nil for a database.
+	Reader   db.Reader
+	Exported *time.Time
+	Close    func()
+}
+
+// Blame says that an error is the source's.
+func (t *Table) Blame(err error) error {
+	if _, refused := errors.AsType[*job.Refusal](err); err == nil || refused {
+		return err
+	}
+	return fmt.Errorf("reading %s: %w", t.Name, err)
+}
+
+// Pool keeps connections from one table to the next.
+type Pool struct {
+	connections map[string]policy.Connection
+	mu          sync.Mutex
+	idle        map[string][]*connection
+}
+
+type connection struct {
+	db.Session
+	catalog policy.Catalog
+}
+
+// NewPool connects to nothing yet.
+func NewPool(connections map[string]policy.Connection) *Pool {
+	return &Pool{connections: connections, idle: map[string][]*connection{}}
+}
+
+// Close ends the idle connections.
+func (p *Pool) Close() {
+	for _, list := range p.idle {
+		for _, c := range list {
+			_ = c.Close()
+		}
+	}
+}
+
+// Open finds what a rule compares a table with. key is the warehouse's.
+func (p *Pool) Open(ctx context.Context, rule policy.Reconcile, table db.Name, key []db.Column, settings db.Settings) (*Table, error) {
+	at := p.connections[rule.Source]
+	url, err := at.URL()
+	if err != nil {
+		return nil, err
+	}
+	names := rule.SourceKey
+	for _, c := range key[min(len(names), len(key)):] {
+		names = append(names, db.Ident{Text: c.Name, Quoted: true})
+	}
+	if rule.SourceKey != nil && len(rule.SourceKey) != len(key) || rule.DeletesKey != nil && len(rule.DeletesKey) != len(key) {
+		return nil, rule.At.Errorf("source_key and deletes_key must each name as many columns as the key has: %s", db.List(key))
+	}
+	if scheme, path, _ := strings.Cut(strings.TrimSpace(url), ":"); strings.EqualFold(scheme, "file") {
+		return openFile(policy.Resolve(at.Dir, strings.TrimPrefix(path, "//")), rule, names)
+	}
+	c, err := p.take(ctx, rule.Source, db.Address{URL: url, Dir: at.Dir, ReadOnly: true})
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to the source %s: %w", rule.Source, err)
+	}
+	c.Configure(settings)
+	t := &Table{Source: c, Reader: c, Close: func() { p.give(rule.Source, c) }}
+	if err := c.resolve(ctx, t, rule, table, names); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (p *Pool) take(ctx context.Context, name string, at db.Address) (*connection, error) {
+	p.mu.Lock()
+	var c *connection
+	if idle := p.idle[name]; len(idle) > 0 {
+		c, p.idle[name] = idle[len(idle)-1], idle[:len(idle)-1]
+	}
+	p.mu.Unlock()
+	if c != nil && !c.Broken() {
+		return c, nil
+	} else if c != nil {
+		_ = c.Close()
+	}
+	s, err := db.Connect(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.Tables(ctx)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return &connection{s, policy.Catalog{Naming: s.Naming(), Entries: entries, Own: func(db.Name) bool { return false }}}, nil
+}
+
+func (p *Pool) give(name string, c *connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle[name] = append(p.idle[name], c)
+}
+
+func openFile(path string, rule policy.Reconcile, key []db.Ident) (*Table, error) {
+	if rule.SourceWhere != nil || !rule.DeletesTable.IsZero() {
+		return nil, rule.At.Errorf("a file has no source_where and no deletes_table; filter the keys when you export them")
+	}
+	var names []string
+	for _, id := range key {
+		names = append(names, id.Text)
+	}
+	f, err := keyfile.Open(path, names)
+	if err != nil {
+		return nil, err
+	}
+	return &Table{Source: f, Keys: Keys{f.Table.Name.Table, db.Rows{Table: f.Table}, f.Table.Columns}, Exported: &f.Written, Close: func() {}}, nil
+}
+
+func (c *connection) resolve(ctx context.Context, t *Table, rule policy.Reconcile, table db.Name, key []db.Ident) (err error) {
+	pattern := rule.SourceTable
+	if pattern.IsZero() {
+		pattern = c.sameName(table)
+	}
+	if t.Keys, err = c.keys(ctx, rule, pattern, key, "source_table (--source-table)", "source_key (--source-key)"); err != nil {
+		return err
+	}
+	if t.Rows.Where, err = job.Check(ctx, c, t.Rows.Table, "source_where", rule.SourceWhere...); err != nil || rule.DeletesTable.IsZero() {
+		return err
+	}
+	if rule.DeletesKey != nil {
+		key = rule.DeletesKey
+	}
+	log, err := c.keys(ctx, rule, rule.DeletesTable, key, "deletes_table", "deletes_key")
+	t.Log = &log
+	return err
+}
+
+// sameName looks in the source's default schema, and then in one named like the warehouse's. Letter case may differ.
+func (c *connection) sameName(table db.Name) db.Pattern {
+	home := db.Name{Schema: c.Naming().DefaultSchema, Table: table.Table}
+	for _, want := range []db.Name{home, table} {
+		var like []db.Name
+		for _, e := range c.catalog.Entries {
+			if e.Name == want {
+				return db.Exactly(want)
+			} else if strings.EqualFold(e.Name.Schema, want.Schema) && strings.EqualFold(e.Name.Table, want.Table) {
+				like = append(like, e.Name)
+			}
+		}
+		if len(like) == 1 {
+			return db.Exactly(like[0])
+		}
+	}
+	return db.Exactly(home)
+}
+
+func (c *connection) keys(ctx context.Context, rule policy.Reconcile, pattern db.Pattern, key []db.Ident, tableSetting, keySetting string) (Keys, error) {
+	entry, err := c.catalog.Find(pattern)
+	if err != nil {
+		return Keys{}, rule.At.Errorf("in the source, %v (the setting is %s)", err, tableSetting)
+	}
+	described, err := c.Describe(ctx, entry.Name)
+	t := described[entry.Name]
+	if err != nil || t == nil {
+		return Keys{}, fmt.Errorf("the source's %s cannot be described: %w", entry.Name, cmp.Or(err, db.ErrMissing))
+	}
+	naming := c.Naming()
+	columns, err := t.Lookup(naming, key...)
+	if naming.Columns = db.CaseIgnored; err != nil && rule.SourceKey == nil {
+		columns, err = t.Lookup(naming, key...)
+	}
+	if err != nil {
+		return Keys{}, rule.At.Errorf("in the source, %v (the setting is %s)", err, keySetting)
+	}
+	name := t.Name
+	if name.Schema == naming.DefaultSchema && rule.Source != policy.SameDatabase {
+		name.Schema = rule.Source
+	}
+	return Keys{name.String(), db.Rows{Table: t}, columns}, nil
+}

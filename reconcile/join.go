@@ -1,0 +1,70 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/keys"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+// joinable reports whether the warehouse can compare the keys by itself, and get the answer that housekeep would.
+func (r *reconciler) joinable() bool {
+	if r.rule.Source != policy.SameDatabase || r.src.Log != nil {
+		return false
+	}
+	for i, own := range r.key {
+		other := r.src.Key[i]
+		numbers := own.Class.IsNumber() && other.Class.IsNumber() && own.Scale == other.Scale
+		if !numbers && (own.Class != other.Class || own.BareType != other.BareType || own.Scale != other.Scale || own.Loose != other.Loose ||
+			own.Padded != other.Padded || own.Untyped && (own.Type != other.Type || own.Class.IsTime()) || own.Class == db.Other && own.Type != other.Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// join finds the orphans with an anti-join, which each batch then repeats. No key leaves the warehouse.
+func (r *reconciler) join(ctx context.Context) (f findings, err error) {
+	// A dry run allows for what its earlier steps would do to the landed copy.
+	source := r.v.Rows(r.src.Rows.Table).And(r.src.Rows.Where)
+	inSource, complete := db.Related{Rows: source, Outer: r.key, Inner: r.src.Key}, db.NotNull(r.key...)
+	f.orphans.where = db.All(complete, db.Not{Pred: inSource})
+	count := func(into *int64, rows db.Rows) {
+		if err == nil {
+			*into, err = r.v.DB.Count(ctx, rows)
+		}
+	}
+	count(&r.count.Rows, r.rows)
+	if complete != nil {
+		count(&r.count.Null, r.rows.And(db.Not{Pred: complete}))
+	}
+	count(&f.orphans.rows, r.fresh().And(f.orphans.where))
+	count(&r.count.SourceOnly, source.And(db.NotNull(r.src.Key...), db.Not{Pred: db.Related{Rows: r.rows, Outer: r.src.Key, Inner: r.key}}))
+	if f.returned.where = inSource; r.tag != nil {
+		count(&f.returned.rows, r.rows.And(r.tag.set, inSource))
+		count(&r.tag.earlier, r.rows.And(r.tag.set, f.orphans.where))
+	}
+	if err != nil || f.orphans.rows == 0 {
+		return f, err
+	}
+	some, err := r.v.DB.Exists(ctx, source.And(db.NotNull(r.src.Key...)))
+	if err == nil && !some {
+		err = r.emptySource()
+	}
+	return f, err
+}
+
+// asList fetches the keys of a selection that the warehouse made.
+func (r *reconciler) asList(ctx context.Context, s selection) (*keys.List, error) {
+	if s.list != nil {
+		return s.list, nil
+	}
+	sets := keys.Sets{Source: r.store.NewSet(r.codec, keys.Source, false), Missing: r.store.NewSet(r.codec, keys.Warehouse, true)}
+	if err := fill(ctx, sets.Missing, r.v.DB, r.fresh().And(s.where), r.key, job.Unseen{}); err != nil {
+		return nil, err
+	}
+	diff, err := keys.Compare(ctx, sets)
+	return diff.Missing, err
+}

@@ -1,0 +1,42 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/keys"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+// ripe is the orphans that have been absent for missing_for. It starts the wait of the others.
+func (r *reconciler) ripe(ctx context.Context, absent selection) (selection, error) {
+	list, err := r.asList(ctx, absent)
+	if err != nil {
+		return selection{}, err
+	}
+	l, scope := r.v.Ledger, ledger.Scope(r.step.Table, r.v.Unit.Scope)
+	cutoff := r.rule.MissingFor.Before(r.v.Now)
+	ripe, err := list.Filter(ledger.MaxMissing, func(items []keys.Item) ([]bool, error) {
+		since, err := l.MissingSince(ctx, r.v.DB, scope, keys.Of(items))
+		answers := make([]bool, len(since))
+		for i, t := range since {
+			answers[i] = r.rule.MissingFor.IsZero() || !t.IsZero() && !t.After(cutoff)
+		}
+		return answers, err
+	})
+	if err != nil {
+		return selection{}, err
+	}
+	return listed(ripe), r.v.Submit(ctx, job.Task{Record: func(ctx context.Context, write job.Write) error {
+		for items, err := range list.Chunks(ledger.MaxMissing) {
+			if err == nil {
+				err = write(ctx, func(tx db.Tx) error { return l.StillMissing(ctx, tx, scope, r.v.ID, keys.Of(items), r.v.Started) })
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return write(ctx, func(tx db.Tx) error { return l.ForgetMissing(ctx, tx, scope, r.v.ID) })
+	}})
+}

@@ -1,0 +1,138 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/keys"
+)
+
+// maxBatch is the most keys in one statement.
+const maxBatch = 10_000
+
+// selection is some rows of the warehouse: by a list of their keys, or else by a condition.
+type selection struct {
+	list  *keys.List
+	where db.Pred
+	rows  int64
+}
+
+func listed(l *keys.List) selection {
+	if l == nil {
+		return selection{}
+	}
+	return selection{list: l, rows: l.Rows}
+}
+
+// each gives conditions that together cover the selection.
+func (s selection) each(r *reconciler, f func(db.Pred) error) error {
+	if s.list == nil {
+		return f(s.where)
+	}
+	for items, err := range s.list.Chunks(maxBatch) {
+		if err == nil {
+			err = f(db.In{Columns: r.key, Keys: keys.Of(items), Exact: true})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// translate leaves out the keys that the other side cannot hold, and says where the rest were.
+func (r *reconciler) translate(list []db.Key, from keys.Side) (translated []db.Key, at []int) {
+	for i, key := range list {
+		if other, ok := r.codec.Translate(key, from); ok {
+			translated, at = append(translated, other), append(at, i)
+		}
+	}
+	return translated, at
+}
+
+// present asks the source, in a new transaction, which of the warehouse's keys it has now.
+func (r *reconciler) present(ctx context.Context, list []db.Key) ([]bool, error) {
+	asked, at := r.translate(list, keys.Warehouse)
+	present := make([]bool, len(list))
+	for chunk := range slices.Chunk(asked, maxBatch) {
+		found, err := r.src.Match(ctx, r.src.Rows, r.src.Key, chunk)
+		if err != nil {
+			return nil, r.src.Blame(err)
+		}
+		for i := range found {
+			present[at[i]] = found[i]
+		}
+		at = at[len(found):]
+	}
+	return present, nil
+}
+
+func (r *reconciler) absent(ctx context.Context, list *keys.List) (selection, error) {
+	list, err := list.Filter(maxBatch, func(items []keys.Item) ([]bool, error) {
+		answers, err := r.present(ctx, keys.Of(items))
+		for i := range answers {
+			answers[i] = !answers[i]
+		}
+		return answers, err
+	})
+	return listed(list), err
+}
+
+// limit narrows a task on rows to the selection. With trusted, the source is not asked again.
+func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bool) {
+	op := &task.Rows[0]
+	if s.list != nil {
+		op.MaxBatch, op.Window = maxBatch, db.Gap("a batch of keys: "+db.List(r.key))
+		op.Walk = func(context.Context) (db.Walker, error) {
+			return &keyWalker{r: r, cursor: s.list.Cursor(), trusted: trusted}, nil
+		}
+		if !rows.Table.IsIndexed(r.key) {
+			job.Warn(&task.Step, "no_index", "no index starts with %s, so every batch reads the whole table", db.List(r.key))
+		}
+		return
+	}
+	changes := op.Changes
+	op.Walk = func(ctx context.Context) (db.Walker, error) { return r.v.DB.Walk(ctx, rows.And(s.where)) }
+	op.Changes = func(window db.Pred) []job.Change { return changes(db.All(window, s.where)) }
+	if !trusted {
+		// If the landed copy is emptied for a reload, far more rows qualify than the guard allowed.
+		op.Limit = &s.rows
+	}
+}
+
+// keyWalker yields batches of keys, each checked at the source just before it is used.
+type keyWalker struct {
+	r       *reconciler
+	cursor  *keys.Cursor
+	trusted bool
+	pending []keys.Item
+	taken   int
+}
+
+func (w *keyWalker) Window(ctx context.Context, n int) (_ db.Pred, err error) {
+	if w.pending, err = w.cursor.Fill(w.pending, n); err != nil || len(w.pending) == 0 {
+		return nil, err
+	}
+	// A batch is sized in rows, and a key may have many.
+	var rows int64
+	for w.taken = 0; w.taken < len(w.pending) && rows < int64(n); w.taken++ {
+		rows += w.pending[w.taken].Rows
+	}
+	batch := keys.Of(w.pending[:w.taken])
+	in := db.In{Columns: w.r.key, Keys: batch, Exact: true}
+	if w.trusted {
+		return in, nil
+	}
+	present, err := w.r.present(ctx, batch)
+	in.Keys = nil
+	for i := range present {
+		if !present[i] {
+			in.Keys = append(in.Keys, batch[i])
+		}
+	}
+	return in, err
+}
+
+func (w *keyWalker) Advance(int64) { w.pending = w.pending[w.taken:] }

@@ -1,0 +1,3 @@
+SELECT update_time, create_time, CONCAT_WS(':', create_time, auto_increment), COALESCE(data_length, 0)
+FROM information_schema.tables
+WHERE WANTED(table_schema, table_name)

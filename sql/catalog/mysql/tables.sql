@@ -1,0 +1,15 @@
+-- A user who cannot see the keys of mysql.db has no privilege on *.*, so other foreign keys may be hidden too.
+SELECT table_schema, table_name,
+  CASE WHEN table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') THEN 'table' WHEN table_type = 'VIEW' THEN 'view' ELSE 'other' END,
+  COALESCE(CAST(create_time AS CHAR), ''), COALESCE(table_rows, 0), COALESCE(data_length + index_length, 0),
+  CONCAT_WS(' ', 'needs_partition',
+    CASE WHEN engine <> 'InnoDB' THEN 'no_rollback' END,
+    CASE WHEN engine = 'MEMORY' THEN 'unlogged' END,
+    CASE WHEN table_type = 'SYSTEM VERSIONED' THEN 'versioned' END,
+    CASE WHEN auto_increment IS NOT NULL THEN 'counter_resets' END,
+    CASE WHEN engine = 'InnoDB' AND create_options NOT LIKE '%partitioned%' AND (
+      SELECT COUNT(*) FROM information_schema.key_column_usage k WHERE k.table_schema = 'mysql' AND k.table_name = 'db') = 0
+    THEN 'hidden_dependents' END),
+  ''
+FROM information_schema.tables
+WHERE WANTED(table_schema, table_name)

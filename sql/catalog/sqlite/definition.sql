@@ -1,0 +1,3 @@
+SELECT group_concat(sql, ';' || char(10))
+FROM (SELECT 'main' AS schema, * FROM sqlite_schema ORDER BY type <> 'table', name)
+WHERE WANTED(schema, tbl_name)
