@@ -43,7 +43,7 @@ linters:
     depguard:
       # Imports point right only:
       #   cmd → root, audit → app → executor, jobs, reconcile, verify, report
-      #       → job, pipeline, inventory, archive → ledger → db, policy, sql, keys → result
+      #       → job, source, pipeline, inventory, archive → ledger → db, policy, sql, keys → result
       # A layer's rule exempts that layer and those to its left, so a package
       # that is not named here belongs to the layer of db.
       rules:
@@ -121,7 +121,7 @@ linters:
             - "!$test"
             - "!${base-path}/*.go"
             - "!${base-path}/{cmd,bench,audit,reconcile}/**"
-            - "!${base-path}/internal/{conformance,app,executor,jobs,verify,report,job,pipeline,inventory,archive}/**"
+            - "!${base-path}/internal/{conformance,app,executor,jobs,verify,report,job,source,pipeline,inventory,archive}/**"
           deny:
             - {pkg: github.com/housekeep-sql/housekeep/internal/job$, desc: imports point right only}
             - {pkg: github.com/housekeep-sql/housekeep/internal/pipeline, desc: imports point right only}
@@ -134,7 +134,7 @@ linters:
             - "!$test"
             - "!${base-path}/*.go"
             - "!${base-path}/{cmd,bench,audit,reconcile}/**"
-            - "!${base-path}/internal/{conformance,app,executor,jobs,verify,report,job,pipeline,inventory,archive,ledger}/**"
+            - "!${base-path}/internal/{conformance,app,executor,jobs,verify,report,job,source,pipeline,inventory,archive,ledger}/**"
           deny:
             - {pkg: github.com/housekeep-sql/housekeep/internal/ledger, desc: imports point right only}
         result:

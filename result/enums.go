@@ -9,6 +9,7 @@ const (
 	Failed  Status = "failed"
 	Invalid Status = "invalid"
 	Refused Status = "refused"
+	Due     Status = "due"
 	Busy    Status = "busy"
 )
 
@@ -20,6 +21,8 @@ const (
 	StepPlanned StepStatus = "planned"
 	StepDone    StepStatus = "done"
 	StepKept    StepStatus = "kept"
+	StepHeld    StepStatus = "held"
+	StepDue     StepStatus = "due"
 	StepRefused StepStatus = "refused"
 	StepBusy    StepStatus = "busy"
 	StepFailed  StepStatus = "failed"
@@ -81,7 +84,7 @@ const (
 )
 
 // Outcome is the status of a command that ran these steps: a failure outranks
-// a refusal, which outranks work left for later.
+// a refusal, which outranks work left for later, which outranks what is overdue.
 func Outcome(steps []Step) Status {
 	seen := map[StepStatus]bool{}
 	for i := range steps {
@@ -94,6 +97,8 @@ func Outcome(steps []Step) Status {
 		return Refused
 	case seen[StepBusy]:
 		return Busy
+	case seen[StepDue]:
+		return Due
 	}
 	return OK
 }

@@ -3,6 +3,7 @@ package db
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -102,4 +103,14 @@ func (n Naming) Owns(schema string, name Name) bool {
 		return strings.HasPrefix(strings.ToLower(name.Table), strings.ToLower(schema)+"_")
 	}
 	return n.Tables.Is(Ident{Text: schema}, name.Schema)
+}
+
+// Strings lists names as people read them, in order and each once.
+func Strings(names []Name) []string {
+	texts := make([]string, len(names))
+	for i, name := range names {
+		texts[i] = name.String()
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }

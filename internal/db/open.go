@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -30,19 +31,41 @@ func Register(c Connector, schemes ...string) {
 
 // Connect opens a session with the dialect that the URL names.
 func Connect(ctx context.Context, at Address) (Session, error) {
-	at.URL = strings.TrimSpace(at.URL)
-	scheme, rest, _ := strings.Cut(at.URL, ":")
-	scheme = strings.ToLower(scheme)
-	if c, ok := connectors[scheme]; ok {
-		at.URL = scheme + ":" + rest
-		return c(ctx, at)
+	if err := CheckScheme(at.URL); err != nil {
+		return nil, err
+	}
+	scheme, rest := SplitURL(at.URL)
+	at.URL = scheme + ":" + rest
+	return connectors[scheme](ctx, at)
+}
+
+// SplitURL gives the scheme, in lower case, and what follows its colon.
+func SplitURL(url string) (scheme, rest string) {
+	scheme, rest, _ = strings.Cut(strings.TrimSpace(url), ":")
+	return strings.ToLower(scheme), rest
+}
+
+// CheckScheme fails unless a dialect answers to the URL.
+func CheckScheme(url string) error {
+	if scheme, _ := SplitURL(url); connectors[scheme] != nil {
+		return nil
 	}
 	if len(connectors) == 0 {
-		return nil, BadURL(`no dialect is linked in; import one, such as _ "github.com/housekeep-sql/housekeep/dialects/postgres"`)
+		return BadURL(`no dialect is linked in; import one, such as _ "github.com/housekeep-sql/housekeep/dialects/postgres"`)
 	}
 	// The URL is not repeated: without a scheme there is no telling where its password is.
-	return nil, BadURL("it must start with one of %s:, as in postgres://user@host/database or sqlite:path/to/file.db",
+	return BadURL("it must start with one of %s:, as in postgres://user@host/database or sqlite:path/to/file.db",
 		strings.Join(slices.Sorted(maps.Keys(connectors)), ":, "))
+}
+
+var (
+	userPassword = regexp.MustCompile(`(?s)^([^/]*://[^:/]*:).*@`)
+	secretOption = regexp.MustCompile(`(?i)([?&][^=&]*(?:password|passcode|passphrase|pwd|token|secret|privatekey)=)[^&]*`)
+)
+
+// Redact puts the word PASSWORD in place of a URL's secrets.
+func Redact(url string) string {
+	return userPassword.ReplaceAllString(secretOption.ReplaceAllString(url, "${1}PASSWORD"), "${1}PASSWORD@")
 }
 
 // BadURL is an error of kind ErrURL. The message must not hold the URL.

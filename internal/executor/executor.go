@@ -132,6 +132,9 @@ func (e *Executor) Execute(ctx context.Context, units []job.Unit, tables map[db.
 	e.steps = append(e.steps, slices.Concat(steps...)...)
 }
 
+// Steps are those that have ended so far.
+func (e *Executor) Steps() []result.Step { return e.steps }
+
 // Finish fills in the result, closes the journal and gives up the lease. The cause is what stopped the run, if anything.
 func (e *Executor) Finish(ctx context.Context, r *result.Result, cause error) {
 	r.RunID, r.Steps, r.Warnings = e.Run.ID, append(r.Steps, e.steps...), append(r.Warnings, e.warnings...)

@@ -125,3 +125,22 @@ func ParseColumn(s string) (db.Ident, error) {
 	}
 	return ids[0], nil
 }
+
+// ParseColumns reads names with commas between them, as a flag gives them.
+func ParseColumns(s string) (columns []db.Ident, err error) {
+	quoted := false
+	for part := range strings.FieldsFuncSeq(s, func(r rune) bool {
+		quoted = quoted != (r == '"')
+		return r == ',' && !quoted
+	}) {
+		column, err := ParseColumn(strings.TrimSpace(part))
+		if err != nil {
+			return nil, err
+		}
+		columns = append(columns, column)
+	}
+	if columns == nil {
+		return nil, fmt.Errorf("%q names no column", s)
+	}
+	return columns, nil
+}

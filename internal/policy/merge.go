@@ -40,6 +40,7 @@ func mergeStaging(ts []Target[Staging]) (Staging, error) {
 		if t.Rule.Kind != first.Kind || !t.Rule.Idle.Same(first.Idle) || t.Rule.Mode != first.Mode {
 			return first, t.Rule.At.Errorf("%s is also under the staging rule on line %d, which differs; add \"exclude: [%[1]s]\" to one of the two rules", t.Table, first.At.Line)
 		}
+		first.merged = append(first.merged, t.Rule.Name)
 	}
 	return first, nil
 }
@@ -91,7 +92,7 @@ func mergeRetention(ts []Target[Retention], n db.Naming) (Retention, error) {
 	}
 	for _, t := range ts {
 		m.Limits = m.Limits.Or(t.Rule.Limits)
-		m.Accept = append(m.Accept, t.Rule.Accept...)
+		m.Accept, m.merged = append(m.Accept, t.Rule.Accept...), append(m.merged, t.Rule.Name)
 		if m.Name == "" {
 			m.Name = t.Rule.Name
 		}

@@ -105,6 +105,13 @@ type Rule struct {
 	Every  *Duration
 	Mode   Mode
 	Accept []result.Guard
+	// merged names the rules that were merged into this one.
+	merged []string
+}
+
+// Names are all that --rule may pick the rule by.
+func (r Rule) Names() []string {
+	return slices.DeleteFunc(append([]string{r.Name}, r.merged...), func(name string) bool { return name == "" })
 }
 
 // Common gives generic code the shared part of a rule.

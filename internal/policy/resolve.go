@@ -192,3 +192,43 @@ func notStaging[R anyRule](staging []Target[Staging], others []Target[R]) error 
 	}
 	return nil
 }
+
+// Excluded reports the tables that the policy puts out of every rule's reach.
+func (p *Policy) Excluded(n db.Naming) func(db.Name) bool { return matchAny(p.Exclude, n) }
+
+// Changeable finds the one table that a command names, if it is housekeep's to change.
+func (c Catalog) Changeable(p db.Pattern) (db.Name, error) {
+	e, err := c.Find(p)
+	if err != nil {
+		return e.Name, err
+	}
+	return e.Name, c.changeable(e)
+}
+
+// Tables lists every table that a rule names or matches.
+func (r *Resolved) Tables() []db.Name {
+	names := slices.Concat(tablesOf(r.Staging), tablesOf(r.Retention), tablesOf(r.Reconcile))
+	for _, s := range r.Stale {
+		names = append(names, s.Table)
+	}
+	return names
+}
+
+func tablesOf[R any](targets []Target[R]) (names []db.Name) {
+	for _, t := range targets {
+		names = append(names, t.Table)
+	}
+	return names
+}
+
+// RuleNames lists the names that rules have been given.
+func (p *Policy) RuleNames() []string {
+	return slices.Concat(namesOf(p.Staging), namesOf(p.Retention), namesOf(p.Reconcile))
+}
+
+func namesOf[R anyRule](rules []R) (names []string) {
+	for _, r := range rules {
+		names = append(names, r.Common().Names()...)
+	}
+	return names
+}

@@ -44,6 +44,16 @@ func (t *Table) Blame(err error) error {
 	return fmt.Errorf("reading %s: %w", t.Name, err)
 }
 
+const fileScheme = "file"
+
+// CheckURL fails for a URL that names neither a database nor a file.
+func CheckURL(url string) error {
+	if scheme, _ := db.SplitURL(url); scheme == fileScheme {
+		return nil
+	}
+	return db.CheckScheme(url)
+}
+
 // Pool keeps connections from one table to the next.
 type Pool struct {
 	connections map[string]policy.Connection
@@ -84,7 +94,7 @@ func (p *Pool) Open(ctx context.Context, rule policy.Reconcile, table db.Name, k
 	if rule.SourceKey != nil && len(rule.SourceKey) != len(key) || rule.DeletesKey != nil && len(rule.DeletesKey) != len(key) {
 		return nil, rule.At.Errorf("source_key and deletes_key must each name as many columns as the key has: %s", db.List(key))
 	}
-	if scheme, path, _ := strings.Cut(strings.TrimSpace(url), ":"); strings.EqualFold(scheme, "file") {
+	if scheme, path := db.SplitURL(url); scheme == fileScheme {
 		return openFile(policy.Resolve(at.Dir, strings.TrimPrefix(path, "//")), rule, names)
 	}
 	c, err := p.take(ctx, rule.Source, db.Address{URL: url, Dir: at.Dir, ReadOnly: true})

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/audit"
+	"github.com/housekeep-sql/housekeep/internal/report"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func init() { register[auditCmd](80, "audit", "Read the audit schema.") }
+
+type auditCmd struct {
+	Runs auditRunsCmd `cmd:"" help:"List the runs, newest first."`
+	Show auditShowCmd `cmd:"" help:"Show what one run did."`
+	Rows auditRowsCmd `cmd:"" help:"Show the rows that were moved out of a table."`
+}
+
+func (e *env) withTrail(ctx context.Context, use func(*audit.Trail) error) error {
+	file, err := e.policyFile(policyOptional)
+	if err != nil {
+		return err
+	}
+	trail, err := audit.Open(ctx, audit.Config{PolicyFile: file, Warehouse: e.Warehouse, AuditSchema: e.AuditSchema})
+	if err != nil {
+		return err
+	}
+	defer trail.Close()
+	return use(trail)
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.UTC().Format(time.DateTime)
+}
+
+type auditRunsCmd struct {
+	Limit uint16 `default:"20" placeholder:"N" help:"List this many, or with 0 all (default 20)."`
+}
+
+func (auditRunsCmd) Help() string { return "Example:\n\n\thousekeep audit runs --limit 5" }
+
+func (c *auditRunsCmd) Run(ctx context.Context, e *env) error {
+	return e.withTrail(ctx, func(trail *audit.Trail) error {
+		runs, err := trail.Runs(ctx, int(c.Limit))
+		switch {
+		case err != nil:
+			return err
+		case e.JSON:
+			return e.printJSON(struct {
+				header
+				Runs []audit.Run `json:"runs"`
+			}{e.header(), runs})
+		case len(runs) == 0:
+			_, err := fmt.Fprintln(e.stdout, "No run has been journalled yet.")
+			return err
+		}
+		g := report.Grid{Right: []int{4, 5}}
+		g.Row("RUN", "STARTED (UTC)", "COMMAND", "STATUS", "STEPS", "ROWS", "BY", "NOTE")
+		for _, r := range runs {
+			g.Row(r.ID, stamp(r.StartedAt), r.Command, string(r.Status), words.Number(r.Steps), words.Number(r.Rows), r.OSUser+"@"+r.Host, r.Note)
+		}
+		return g.Print(e.stdout)
+	})
+}
+
+type auditShowCmd struct {
+	RunID string `arg:"" name:"run" help:"A run's id, the start of one, or \"last\"."`
+}
+
+func (auditShowCmd) Help() string { return "Example:\n\n\thousekeep audit show last" }
+
+func (c *auditShowCmd) Run(ctx context.Context, e *env) error {
+	return e.withTrail(ctx, func(trail *audit.Trail) error {
+		r, steps, err := trail.Run(ctx, c.RunID)
+		if err != nil {
+			return err
+		}
+		if e.JSON {
+			return e.printJSON(struct {
+				header
+				Run   audit.Run    `json:"run"`
+				Steps []audit.Step `json:"steps"`
+			}{e.header(), r, steps})
+		}
+		var g report.Grid
+		for _, fact := range [][]string{
+			{"Run", r.ID}, {"Command", r.Command}, {"Status", string(r.Status)}, {"Started (UTC)", stamp(r.StartedAt)}, {"Finished (UTC)", stamp(r.FinishedAt)},
+			{"As of (UTC)", stamp(r.AsOf)}, {"By", r.OSUser + "@" + r.Host}, {"Database user", r.DBUser}, {"Policy hash", r.PolicyHash}, {"Note", r.Note}, {"Error", r.Error},
+		} {
+			if fact[1] != "" {
+				g.Row(fact...)
+			}
+		}
+		g.Row()
+		results := make([]result.Step, len(steps))
+		for i := range steps {
+			results[i] = steps[i].Step
+		}
+		if err := g.Print(e.stdout); err != nil {
+			return err
+		}
+		return report.Steps(e.stdout, results)
+	})
+}
+
+type auditRowsCmd struct {
+	Table string `arg:"" help:"The table that the rows were moved out of."`
+	Where string `placeholder:"SQL" help:"Show only these rows."`
+	RunID string `name:"run" placeholder:"ID" help:"Show only what this run moved."`
+	Limit uint32 `default:"100" placeholder:"N" help:"Show this many, or with 0 all (default 100)."`
+}
+
+func (auditRowsCmd) Help() string {
+	return "Example:\n\n\thousekeep audit rows edw.orders --where 'order_id = 42'"
+}
+
+func (c *auditRowsCmd) Run(ctx context.Context, e *env) error {
+	return e.withTrail(ctx, func(trail *audit.Trail) error {
+		rows, more := []audit.Row{}, false
+		for row, err := range trail.Rows(ctx, audit.Query{Table: c.Table, Where: c.Where, Run: c.RunID}) {
+			if err != nil {
+				return err
+			}
+			if more = c.Limit > 0 && len(rows) == int(c.Limit); more {
+				break
+			}
+			rows = append(rows, row)
+		}
+		if more {
+			defer fmt.Fprintf(e.stderr, "There are more than %s; --limit 0 shows all.\n", words.Count(len(rows), "row"))
+		}
+		if e.JSON {
+			return e.printJSON(struct {
+				header
+				Rows []audit.Row `json:"rows"`
+				More bool        `json:"more"`
+			}{e.header(), rows, more})
+		}
+		return printRows(e, rows)
+	})
+}
+
+func printRows(e *env, rows []audit.Row) error {
+	if len(rows) == 0 {
+		_, err := fmt.Fprintln(e.stdout, "No such row is in the audit schema.")
+		return err
+	}
+	var g report.Grid
+	for i, row := range rows {
+		if i == 0 || !slices.Equal(row.Columns, rows[i-1].Columns) {
+			g.Row(row.Columns...)
+		}
+		cells := make([]string, len(row.Values))
+		for j, value := range row.Values {
+			cells[j] = *cmp.Or(value, new("NULL"))
+		}
+		g.Row(cells...)
+	}
+	return g.Print(e.stdout)
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/demo"
+)
+
+func init() {
+	register[demoCmd](0, "demo", "Build a sample in SQLite, run the jobs on it, and leave it to play with.")
+}
+
+type demoCmd struct {
+	Dir string `arg:"" optional:"" default:"." help:"The folder for the sample (default this one)."`
+}
+
+func (demoCmd) Help() string { return "Example:\n\n\thousekeep demo playground" }
+
+func (c *demoCmd) Run(ctx context.Context, e *env) error {
+	// The demo runs apply, so nothing may point it at a real warehouse.
+	if e.Config != "" || e.Warehouse != "" || e.AuditSchema != "" {
+		return app.Invalidf("the demo works only on its own sample; leave out -c, --warehouse and --audit-schema, and unset HOUSEKEEP_CONFIG and HOUSEKEEP_WAREHOUSE")
+	}
+	if err := demo.Build(ctx, c.Dir); errors.Is(err, demo.ErrOccupied) {
+		return app.Invalidf("%v, and was left alone; name another folder, as in: %s demo playground", err, program())
+	} else if err != nil {
+		return err
+	}
+	var config []string
+	if path := filepath.Join(c.Dir, demo.PolicyFile); path != defaultPolicy {
+		config = []string{"-c", path}
+	}
+	if e.JSON {
+		e.exit = run(ctx, slices.Concat([]string{"apply", "--json"}, config), e.stdout, e.stderr)
+		return nil
+	}
+	fmt.Fprintf(e.stdout, "Built a shop, its warehouse and %s.\n", filepath.Join(c.Dir, demo.PolicyFile))
+	for _, args := range [][]string{{"plan"}, {"apply"}, {"audit", "rows", "orders", "--where", "order_id < 500"}} {
+		args = append(args, config...)
+		fmt.Fprintf(e.stdout, "\n$ %s\n", commandLine(args))
+		var log strings.Builder
+		if e.exit = run(ctx, args, e.stdout, &log); e.exit != 0 {
+			_, err := io.WriteString(e.stderr, log.String())
+			return err
+		}
+	}
+	fmt.Fprintln(e.stdout, "\nTry next:")
+	for _, next := range []struct {
+		why  string
+		args []string
+	}{
+		{"a second run finds nothing to do", []string{"apply"}},
+		{"who ran what, and when", []string{"audit", "runs"}},
+		{"undo the move of one order", []string{"restore", "orders", "--where", "order_id = 42", "--apply"}},
+		{"the SQL of a night to come", []string{"plan", "--sql", "--as-of", "2100-01-01"}},
+	} {
+		fmt.Fprintf(e.stdout, "  # %s\n  %s\n", next.why, commandLine(append(next.args, config...)))
+	}
+	return nil
+}

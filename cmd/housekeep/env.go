@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+)
+
+const defaultPolicy = "housekeep.yaml"
+
+// globals are the flags of every command.
+type globals struct {
+	Config      string `short:"c" env:"HOUSEKEEP_CONFIG" placeholder:"FILE" help:"The policy file (default housekeep.yaml)."`
+	Warehouse   string `env:"HOUSEKEEP_WAREHOUSE" placeholder:"URL" help:"The warehouse, in place of the policy's."`
+	AuditSchema string `placeholder:"NAME" help:"The audit schema, in place of the policy's."`
+	JSON        bool   `name:"json" help:"Print one JSON document."`
+}
+
+// env is one invocation: what was typed, where output goes, and how it ended.
+type env struct {
+	globals
+	args           []string
+	command        string
+	stdout, stderr io.Writer
+	bars           *bars
+	exit           int
+}
+
+// need says whether a command can do without a policy file.
+type need bool
+
+const (
+	needsPolicy    need = true
+	policyOptional need = false
+)
+
+func (e *env) policyFile(n need) (string, error) {
+	_, err := os.Stat(defaultPolicy)
+	switch {
+	case e.Config != "" || !errors.Is(err, fs.ErrNotExist):
+		return cmp.Or(e.Config, defaultPolicy), nil
+	case n == needsPolicy:
+		return "", app.Invalidf(`there is no %s in this folder; name a policy with -c FILE, or see one at work with "%s demo"`, defaultPolicy, program())
+	}
+	return "", nil
+}
+
+// open reads the policy, and sends progress to stderr.
+func (e *env) open(n need, replicas ...string) (*app.App, error) {
+	file, err := e.policyFile(n)
+	if err != nil {
+		return nil, err
+	}
+	config := app.Config{PolicyFile: file, Warehouse: e.Warehouse, AuditSchema: e.AuditSchema, Replicas: replicas}
+	config.Log, config.Progress = e.watch()
+	return app.Open(config)
+}

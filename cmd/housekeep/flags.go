@@ -1,0 +1,89 @@
+package main
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// timeout is a span that cannot be zero, and columns a list such as a,b.
+type (
+	timeout time.Duration
+	columns []db.Ident
+)
+
+// valueParsers reads flags as the policy file's values are read.
+func valueParsers() []kong.Option {
+	return []kong.Option{
+		parser(policy.ParseSpan), parser(policy.ParseAge), parser(policy.ParseShare), parser(db.ParsePattern), parser(policy.ParseColumn),
+		parser(policy.ParseReferenced), parser(policy.OneOf(policy.Move, policy.Tag)),
+		parser(policy.OneOf(app.Jobs...)), parser(policy.OneOf(policy.Acceptable...)),
+		parser(func(text string) (timeout, error) {
+			d, err := policy.ParsePositiveSpan(text)
+			return timeout(d), err
+		}),
+		parser(func(text string) (columns, error) { return policy.ParseColumns(text) }),
+	}
+}
+
+func parser[T any](parse func(string) (T, error)) kong.Option {
+	return kong.TypeMapper(reflect.TypeFor[T](), kong.MapperFunc(func(c *kong.DecodeContext, target reflect.Value) error {
+		var text string
+		if err := c.Scan.PopValueInto("string", &text); err != nil {
+			return err
+		}
+		value, err := parse(text)
+		target.Set(reflect.ValueOf(value))
+		return err
+	}))
+}
+
+// runFlags belong to every command that plans or changes tables.
+type runFlags struct {
+	AsOf   string         `placeholder:"TIME" help:"Count ages from this date or time, not from now. A real run takes only the past."`
+	Note   string         `placeholder:"TEXT" help:"Keep this text in the journal, beside the run."`
+	SQL    bool           `name:"sql" help:"Show each step's SQL."`
+	Accept []result.Guard `placeholder:"GUARD" help:"Take the risk that this guard refuses, on the record."`
+
+	LockTimeout *timeout       `group:"Limits" placeholder:"TIME" help:"Wait this long for a lock before backing off (default 2s)."`
+	BatchTime   *timeout       `group:"Limits" placeholder:"TIME" help:"Size batches to take this long (default 500ms)."`
+	BatchSize   *int           `group:"Limits" placeholder:"ROWS" help:"Size batches by rows instead."`
+	Sleep       *time.Duration `group:"Limits" placeholder:"TIME" help:"Pause between batches."`
+	MaxRuntime  *time.Duration `group:"Limits" placeholder:"TIME" help:"Leave what is not done by then to the next run."`
+	MaxLag      *time.Duration `group:"Limits" placeholder:"TIME" help:"Pause while a replica is further behind."`
+	Replica     []string       `group:"Limits" placeholder:"URL" sep:"none" help:"A replica of the warehouse to watch for --max-lag."`
+	Parallel    *int           `group:"Limits" placeholder:"N" help:"Work on this many unrelated tables at once (default 1)."`
+}
+
+func (f runFlags) open(e *env, n need, apply bool) (*app.App, app.Options, error) {
+	o := app.Options{Apply: apply, Note: f.Note, ShowSQL: f.SQL, Accept: f.Accept, Limits: policy.Limits{
+		LockTimeout: (*time.Duration)(f.LockTimeout), BatchTime: (*time.Duration)(f.BatchTime), BatchSize: f.BatchSize,
+		Sleep: f.Sleep, MaxRuntime: f.MaxRuntime, MaxLag: f.MaxLag, Parallel: f.Parallel,
+	}}
+	a, err := e.open(n, f.Replica...)
+	if err != nil || f.AsOf == "" {
+		return a, o, err
+	}
+	var ok bool
+	if o.AsOf, ok = db.ParseTime(f.AsOf, a.Policy.Zone); !ok {
+		err = app.Invalidf("--as-of: %q is not a date or a time; write 2026-03-01, 2026-03-01T02:00 or 2026-03-01T02:00:00Z", f.AsOf)
+	}
+	return a, o, err
+}
+
+// filterFlags pick a part of the policy.
+type filterFlags struct {
+	Only  []result.Job `placeholder:"JOB" help:"Run only this job."`
+	Table []db.Pattern `placeholder:"PATTERN" sep:"none" help:"Work only on these tables. May be repeated."`
+	Rule  []string     `placeholder:"NAME" sep:"none" help:"Run only the rule of this name. May be repeated."`
+}
+
+func (f filterFlags) filter() app.Filter {
+	return app.Filter{Only: f.Only, Tables: f.Table, Rules: f.Rule}
+}

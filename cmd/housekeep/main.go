@@ -1,0 +1,111 @@
+// Housekeep keeps a SQL warehouse tidy, and can prove what it did.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	_ "time/tzdata" // The policy's timezone must work where the system has no zone files.
+
+	"github.com/alecthomas/kong"
+
+	_ "github.com/housekeep-sql/housekeep/dialects/mysql"
+	_ "github.com/housekeep-sql/housekeep/dialects/postgres"
+	_ "github.com/housekeep-sql/housekeep/dialects/sqlite"
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func main() { os.Exit(run(interruptible(), os.Args[1:], os.Stdout, os.Stderr)) }
+
+// interruptible ends at the first Ctrl-C or SIGTERM. A second one kills the program, which the next run recovers from.
+func interruptible() context.Context {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+func exitCode(status result.Status) int {
+	switch status {
+	case result.OK:
+		return 0
+	case result.Invalid:
+		return 2
+	case result.Refused:
+		return 3
+	case result.Due:
+		return 4
+	case result.Busy:
+		return 5
+	}
+	return 1
+}
+
+// listed is a command of the program. Each registers itself, in its own file.
+type listed struct {
+	// rank is its place in the help.
+	rank       int
+	name, help string
+	flags      func() any
+}
+
+var commands []listed
+
+func register[Flags any](rank int, name, help string) {
+	commands = append(commands, listed{rank, name, help, func() any { return new(Flags) }})
+	slices.SortFunc(commands, func(a, b listed) int { return cmp.Compare(a.rank, b.rank) })
+}
+
+// grammar makes the parser. Kong calls exit once it has printed help.
+func grammar(e *env, exit func(int)) *kong.Kong {
+	options := append(valueParsers(), kong.Name("housekeep"), kong.Writers(e.stdout, e.stderr), kong.Exit(exit),
+		kong.Description("Keeps a SQL warehouse tidy from one policy file, and can prove what it did."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
+	for _, c := range commands {
+		options = append(options, kong.DynamicCommand(c.name, c.help, "", c.flags()))
+	}
+	return kong.Must(&e.globals, options...)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	e := &env{args: args, stdout: stdout, stderr: stderr}
+	if len(args) == 0 {
+		args, e.exit = []string{"--help"}, exitCode(result.Invalid)
+	}
+	helped := false
+	parsed, err := grammar(e, func(int) { helped = true }).Parse(args)
+	if helped {
+		return e.exit
+	}
+	if usage, ok := errors.AsType[*kong.ParseError](err); ok {
+		e.JSON, e.command = slices.Contains(args, "--json"), commandName(usage.Context)
+		err = app.Invalidf(`%s; see "%s --help"`, redactArgs(err.Error(), args), strings.TrimSpace(program()+" "+e.command))
+	} else if err == nil {
+		e.command = commandName(parsed)
+		parsed.BindTo(ctx, (*context.Context)(nil))
+		err = parsed.Run(e)
+	}
+	if err != nil {
+		if err := e.show(app.Stopped(e.command, err), nil); err != nil {
+			fmt.Fprintln(stderr, "housekeep:", err)
+		}
+	}
+	return e.exit
+}
+
+func commandName(c *kong.Context) string {
+	var names []string
+	for _, p := range c.Path {
+		if p.Command != nil {
+			names = append(names, p.Command.Name)
+		}
+	}
+	return strings.Join(names, " ")
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/report"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func init() {
+	register[reconcileCmd](60, "reconcile", "Find one table's rows that its source no longer has; with --apply, move them to the audit schema.")
+}
+
+type reconcileCmd struct {
+	Table db.Pattern `arg:"" help:"The table in the warehouse."`
+	Apply bool       `help:"Make the changes. Without it, this is a dry run."`
+
+	Source       string            `placeholder:"URL" help:"A database URL, file:keys.csv, a source of the policy, or \"warehouse\" (default $HOUSEKEEP_SOURCE, for a table with no rule)."`
+	SourceTable  db.Pattern        `placeholder:"TABLE" help:"The table or view in the source (default the same name)."`
+	Key          columns           `placeholder:"A,B" help:"The key's columns (default the primary key)."`
+	SourceKey    columns           `placeholder:"A,B" help:"The key's columns in the source (default the same names)."`
+	Where        []db.Raw          `placeholder:"SQL" sep:"none" help:"Compare only these rows of the warehouse. It narrows the rule's own condition."`
+	SourceWhere  []db.Raw          `placeholder:"SQL" sep:"none" help:"Count only these rows of the source as present."`
+	DeletesTable db.Pattern        `placeholder:"TABLE" help:"The source's log of deletes: only keys in it may move."`
+	DeletesKey   columns           `placeholder:"A,B" help:"The key's columns in that log."`
+	UUIDSwap     bool              `name:"uuid-swap" help:"Binary UUIDs are stored as UUID_TO_BIN(u, 1) does."`
+	Action       policy.Action     `placeholder:"move|tag" help:"What to do with an orphan (default move)."`
+	TagColumn    *db.Ident         `placeholder:"COLUMN" help:"The column that --action tag sets."`
+	Referenced   policy.Referenced `placeholder:"refuse|keep|move" help:"What to do with an orphan that other rows reference (default refuse)."`
+	MissingFor   *policy.Duration  `placeholder:"TIME" help:"Wait until a key has been absent this long."`
+	MaxOrphans   *policy.Share     `placeholder:"N|N%" help:"Allow exactly this many orphans."`
+	Rule         []string          `placeholder:"NAME" sep:"none" help:"Use only this rule of the policy."`
+	Show         *uint16           `placeholder:"N" help:"Print this many orphans' keys (default 10 in a dry run)."`
+	OrphansFile  string            `placeholder:"FILE" help:"Write every orphan's key to this new CSV file."`
+	Common       runFlags          `embed:""`
+}
+
+func (reconcileCmd) Help() string {
+	return "Example:\n\n\thousekeep reconcile edw.orders --warehouse postgres://me@edw/edw --source mysql://me@shop/shop"
+}
+
+const defaultSample = 10
+
+func (c *reconcileCmd) Run(ctx context.Context, e *env) error {
+	a, o, err := c.Common.open(e, policyOptional, c.Apply)
+	if err != nil {
+		return err
+	}
+	o.MaxOrphans = c.MaxOrphans
+	req := app.ReconcileRequest{Table: c.Table, Rules: c.Rule, DefaultSource: os.Getenv("HOUSEKEEP_SOURCE"), Refine: policy.Reconcile{
+		Source: c.Source, SourceTable: c.SourceTable, Key: c.Key, SourceKey: c.SourceKey, Where: c.Where, SourceWhere: c.SourceWhere,
+		DeletesTable: c.DeletesTable, DeletesKey: c.DeletesKey, UUIDSwap: c.UUIDSwap,
+		Action: c.Action, TagColumn: c.TagColumn, Referenced: c.Referenced, MissingFor: c.MissingFor,
+	}}
+	if c.Show != nil {
+		req.Listing.Sample = int(*c.Show)
+	} else if !c.Apply {
+		req.Listing.Sample = defaultSample
+	}
+	var orphans *orphansFile
+	if c.OrphansFile != "" {
+		if orphans, err = createOrphansFile(c.OrphansFile); err != nil {
+			return err
+		}
+		req.Listing.All = orphans.write
+	}
+	res, _ := a.Reconcile(ctx, o, req)
+	if err := orphans.close(res); err != nil && res.Error == "" {
+		res.Status, res.Error = result.Failed, "--orphans-file: "+err.Error()
+	}
+	return e.show(res, e.withApply())
+}
+
+type orphansFile struct {
+	file   *os.File
+	csv    report.CSV
+	headed sync.Once
+}
+
+// createOrphansFile never overwrites: the name could be that of the source's export.
+func createOrphansFile(path string) (*orphansFile, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil, app.Invalidf("--orphans-file: %s exists; remove it, or name another file", path)
+	} else if err != nil {
+		return nil, app.Invalidf("--orphans-file: %v", err)
+	}
+	return &orphansFile{file: file, csv: report.NewCSV(file)}, nil
+}
+
+func (f *orphansFile) head(names []string) { f.headed.Do(func() { _ = f.csv.Row(names) }) }
+
+func (f *orphansFile) write(key []db.Column, keys [][]string) error {
+	f.head(db.Names(key))
+	for _, row := range keys {
+		if err := f.csv.Row(row); err != nil {
+			return err
+		}
+	}
+	return f.csv.Flush()
+}
+
+// close removes the file if no keys were compared, since an empty one would say that there are no orphans.
+func (f *orphansFile) close(r *result.Result) error {
+	if f == nil {
+		return nil
+	}
+	for i := range r.Steps {
+		if keys := r.Steps[i].Keys; keys != nil {
+			f.head(keys.Columns)
+			return errors.Join(f.csv.Flush(), f.file.Close())
+		}
+	}
+	return errors.Join(f.file.Close(), os.Remove(f.file.Name()))
+}

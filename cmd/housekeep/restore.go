@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/jobs/restore"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+func init() {
+	register[restoreCmd](70, "restore", "Put moved rows back. Changes nothing without --apply.")
+}
+
+type restoreCmd struct {
+	Table      db.Pattern      `arg:"" optional:"" help:"The table to restore into."`
+	RunID      string          `name:"run" placeholder:"ID" help:"Restore what this run moved: an id, the start of one, or \"last\"."`
+	Where      db.Raw          `placeholder:"SQL" help:"Restore only these rows."`
+	OnConflict string          `enum:"refuse,skip" default:"refuse" placeholder:"refuse|skip" help:"What to do when a row's key is in use again (default refuse)."`
+	Protect    policy.Duration `default:"7 days" placeholder:"TIME" help:"Keep restored rows from reconcile and row retention this long (default 7 days)."`
+	Apply      bool            `help:"Make the changes. Without it, this is a dry run."`
+	Common     runFlags        `embed:""`
+}
+
+func (restoreCmd) Help() string {
+	return "Example:\n\n\thousekeep restore edw.orders --where 'order_id = 42' --apply"
+}
+
+func (c *restoreCmd) Run(ctx context.Context, e *env) error {
+	a, o, err := c.Common.open(e, policyOptional, c.Apply)
+	if err != nil {
+		return err
+	}
+	res, _ := a.Restore(ctx, o, app.RestoreRequest{Table: c.Table, Request: restore.Request{
+		Run: c.RunID, Where: c.Where, SkipConflicts: c.OnConflict == "skip", Protect: c.Protect,
+	}})
+	return e.show(res, e.withApply())
+}

@@ -1,0 +1,169 @@
+// Package app wires the policy, the jobs and the executor into commands. Each command has its own file.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Config says which warehouse to work on, and by which policy.
+type Config struct {
+	// PolicyFile may be empty. The next three outrank what it says.
+	PolicyFile  string
+	Warehouse   string
+	AuditSchema string
+	Replicas    []string
+	// Log and Progress may be nil.
+	Log      *slog.Logger
+	Progress job.Progress
+}
+
+// App runs commands. It holds no connection between them.
+type App struct {
+	Policy   *policy.Policy
+	log      *slog.Logger
+	progress job.Progress
+	warnings []string
+}
+
+// Open reads the policy and connects to nothing.
+func Open(c Config) (a *App, err error) {
+	a = &App{Policy: policy.Empty(), log: cmp.Or(c.Log, slog.New(slog.DiscardHandler)), progress: cmp.Or[job.Progress](c.Progress, job.Unseen{})}
+	if c.PolicyFile != "" {
+		if a.Policy, err = policy.Load(c.PolicyFile); err != nil {
+			return nil, err
+		}
+	}
+	p := a.Policy
+	if c.AuditSchema != "" {
+		if p.AuditSchema, err = policy.ParseSchema(c.AuditSchema); err != nil {
+			return nil, Invalidf("--audit-schema: %v", err)
+		}
+	}
+	if c.Warehouse != "" {
+		if url, err := p.Warehouse.URL(); err == nil && url != "" && url != c.Warehouse {
+			a.warnings = append(a.warnings, fmt.Sprintf("the warehouse is the one in --warehouse or HOUSEKEEP_WAREHOUSE, not the one at %s", p.Warehouse.At()))
+		}
+		p.Warehouse, p.Replicas = policy.Literal(c.Warehouse), nil
+	}
+	if c.Replicas != nil {
+		p.Replicas = nil
+	}
+	for _, url := range c.Replicas {
+		p.Replicas = append(p.Replicas, policy.Literal(url))
+	}
+	return a, nil
+}
+
+// HasPolicy reports whether a policy file was read.
+func (a *App) HasPolicy() bool { return a.Policy.Hash != "" }
+
+// Invalidf is an error of usage, after which nothing has been touched.
+func Invalidf(format string, args ...any) error { return policy.Place{}.Errorf(format, args...) }
+
+// StatusOf is the outcome of a command that an error stopped before it changed anything.
+func StatusOf(err error) result.Status {
+	_, inPolicy := errors.AsType[*policy.Error](err)
+	_, unknownRun := errors.AsType[*ledger.UnknownRunError](err)
+	switch {
+	case err == nil:
+		return result.OK
+	case inPolicy, unknownRun, errors.Is(err, db.ErrURL):
+		return result.Invalid
+	case errors.Is(err, db.ErrLocked), errors.Is(err, context.Canceled):
+		return result.Busy
+	}
+	return result.Failed
+}
+
+// Warehouse is a connection, with what its catalog held at the last Refresh.
+type Warehouse struct {
+	db.Session
+	Catalog policy.Catalog
+	Ledger  *ledger.Ledger
+	// auditSchemas are all that the warehouse has, in use or not.
+	auditSchemas []string
+}
+
+// Connect opens the warehouse and finds its audit schema. It creates nothing.
+func (a *App) Connect(ctx context.Context, readOnly bool) (_ *Warehouse, err error) {
+	w := &Warehouse{}
+	if w.Session, err = a.session(ctx, readOnly); err != nil {
+		return nil, err
+	}
+	var schema string
+	if err = w.Refresh(ctx); err == nil {
+		schema, err = a.auditSchema(w.auditSchemas)
+	}
+	if err == nil {
+		w.Ledger, err = ledger.Open(ctx, w.Session, schema)
+	}
+	if err != nil {
+		_ = w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (a *App) session(ctx context.Context, readOnly bool) (db.Session, error) {
+	if a.Policy.Warehouse.IsZero() {
+		return nil, Invalidf(`no warehouse is named; give --warehouse URL, or a policy (-c FILE) with a "warehouse:" line`)
+	}
+	s, err := connect(ctx, "the warehouse", a.Policy.Warehouse, readOnly)
+	if err == nil {
+		s.Configure(db.Settings{LockTimeout: *a.Policy.Limits.Or(policy.DefaultLimits()).LockTimeout})
+	}
+	return s, err
+}
+
+func connect(ctx context.Context, what string, c policy.Connection, readOnly bool) (db.Session, error) {
+	url, err := c.URL()
+	if err != nil {
+		return nil, err
+	}
+	s, err := db.Connect(ctx, db.Address{URL: url, Dir: c.Dir, ReadOnly: readOnly})
+	if errors.Is(err, db.ErrURL) {
+		return nil, c.At().Errorf("%s has a %v", what, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot connect to %s: %w", what, err)
+	}
+	return s, nil
+}
+
+// Refresh lists the tables again.
+func (w *Warehouse) Refresh(ctx context.Context) error { return w.list(ctx, w.Session) }
+
+func (w *Warehouse) list(ctx context.Context, c db.Catalog) error {
+	entries, err := c.Tables(ctx)
+	if err != nil {
+		return fmt.Errorf("listing the warehouse's tables: %w", err)
+	}
+	naming := c.Naming()
+	w.auditSchemas = ledger.Schemas(naming, entries)
+	w.Catalog = policy.Catalog{Naming: naming, Entries: entries, Own: func(name db.Name) bool {
+		return slices.ContainsFunc(w.auditSchemas, func(schema string) bool { return naming.Owns(schema, name) })
+	}}
+	return nil
+}
+
+// auditSchema looks for the schema only where there is no policy to name it.
+func (a *App) auditSchema(found []string) (string, error) {
+	switch {
+	case a.Policy.AuditSchema != "" || a.HasPolicy() || len(found) == 0:
+		return cmp.Or(a.Policy.AuditSchema, ledger.DefaultSchema), nil
+	case len(found) > 1:
+		return "", Invalidf("the warehouse has several audit schemas (%s); choose one with --audit-schema", strings.Join(found, ", "))
+	}
+	return found[0], nil
+}

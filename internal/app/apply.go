@@ -1,0 +1,126 @@
+package app
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/retention"
+	"github.com/housekeep-sql/housekeep/internal/jobs/staging"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/reconcile"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Nightly is the commands plan and apply.
+func (a *App) Nightly(ctx context.Context, o Options, f Filter) (*result.Result, error) {
+	c := command{name: "plan"}
+	if o.Apply {
+		c.name = "apply"
+	}
+	if !a.HasPolicy() {
+		err := Invalidf("%s needs a policy file", c.name)
+		return Stopped(c.name, err), err
+	}
+	n := &night{filter: f}
+	c.check, c.work = n.check, n.work
+	return a.execute(ctx, o, c)
+}
+
+type night struct {
+	*run
+	filter Filter
+	rules  *policy.Resolved
+}
+
+func (n *night) check(_ context.Context, r *run) (err error) {
+	n.run = r
+	if n.rules, err = r.Policy.Resolve(r.warehouse.Catalog); err != nil {
+		return err
+	}
+	return n.filter.validate(r.Policy, r.warehouse.Naming(), n.rules.Tables())
+}
+
+// work runs retention before reconcile, so that a slow source cannot keep an expired value alive.
+func (n *night) work(ctx context.Context, _ *run) error {
+	if err := n.resolve(ctx); err != nil {
+		return err
+	}
+	sources := n.sources(nil)
+	defer sources.Close()
+	for _, units := range [][]job.Unit{
+		unitsOf(n, result.JobStaging, n.rules.Staging, func(t policy.Target[policy.Staging]) job.Unit {
+			n.override(&t.Rule.Rule)
+			return staging.Unit(t)
+		}),
+		unitsOf(n, result.JobRetention, n.rules.Retention, func(t policy.Target[policy.Retention]) job.Unit {
+			return retention.Unit(n.retention(t))
+		}),
+		unitsOf(n, result.JobReconcile, n.rules.Reconcile, func(t policy.Target[policy.Reconcile]) job.Unit {
+			return reconcile.Unit(n.reconcile(t), sources, job.Listing{})
+		}),
+	} {
+		if err := n.do(ctx, units, job.ChildrenFirst); err != nil {
+			return err
+		}
+	}
+	changed, whole := n.changed(), n.filter.job(result.JobRetention) && n.filter.Rules == nil
+	return n.expireCopies(ctx, func(name db.Name) bool {
+		return changed(name) || whole && n.filter.table(n.warehouse.Catalog.Naming, name)
+	})
+}
+
+// resolve reads the catalog again, since taking the lease may have settled what an earlier run left.
+func (n *night) resolve(ctx context.Context) error {
+	if n.Apply {
+		reader, err := n.exec.Reader(ctx)
+		if err == nil {
+			err = n.warehouse.list(ctx, reader)
+		}
+		if err == nil {
+			n.rules, err = n.Policy.Resolve(n.warehouse.Catalog)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, warning := range n.rules.Warnings {
+		n.exec.Warn(warning)
+	}
+	return nil
+}
+
+func unitsOf[R interface{ Common() policy.Rule }](n *night, j result.Job, targets []policy.Target[R], unit func(policy.Target[R]) job.Unit) (units []job.Unit) {
+	picked := func(name db.Name, rule policy.Rule) bool {
+		return n.filter.job(j) && n.filter.table(n.warehouse.Catalog.Naming, name) && n.filter.rule(rule)
+	}
+	for _, t := range targets {
+		if picked(t.Table, t.Rule.Common()) {
+			units = append(units, unit(t))
+		}
+	}
+	for _, s := range n.rules.Stale {
+		if s.Job == j && picked(s.Table, s.Rule) {
+			units = append(units, staleUnit(s))
+		}
+	}
+	return units
+}
+
+// staleUnit fails, unless the table was meant to go.
+func staleUnit(s policy.Stale) job.Unit {
+	return job.Unit{Job: s.Job, Table: s.Table, Rule: policy.Rule{Name: s.Rule.Name}, Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
+		step := v.Step(result.ActionNone)
+		if s.Temporary {
+			return v.Submit(ctx, job.Task{Step: job.Kept(step, "the temporary table does not exist")})
+		}
+		if s.Absent {
+			if dropped, err := v.Ledger.Dropped(ctx, v.DB, s.Table); err != nil {
+				return err
+			} else if dropped {
+				return v.Submit(ctx, job.Task{Step: job.Kept(step, "an earlier run dropped it")})
+			}
+		}
+		return s.Rule.At.Errorf("%v", s.Problem)
+	}}
+}

@@ -1,0 +1,103 @@
+package app
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Options are what every command that plans or changes tables may be told.
+type Options struct {
+	// Apply makes the changes. Without it the command is a dry run.
+	Apply bool
+	// AsOf, if set, stands in for the database's clock.
+	AsOf    time.Time
+	Note    string
+	ShowSQL bool
+	// The rest outrank the policy.
+	Accept                 []result.Guard
+	MaxOrphans, MaxExpired *policy.Share
+	Limits                 policy.Limits
+}
+
+const maxNote = 1000
+
+func (o Options) validate() error {
+	for _, g := range o.Accept {
+		if _, err := policy.OneOf(policy.Acceptable...)(string(g)); err != nil {
+			return Invalidf("--accept: %v", err)
+		}
+	}
+	if n := o.Limits.BatchSize; n != nil && (*n < 1 || *n > policy.MaxBatchSize) {
+		return Invalidf("--batch-size must be between 1 and %s", words.Number(policy.MaxBatchSize))
+	}
+	if n := o.Limits.Parallel; n != nil && (*n < 1 || *n > policy.MaxParallel) {
+		return Invalidf("--parallel must be between 1 and %d", policy.MaxParallel)
+	}
+	if len(o.Note) > maxNote {
+		return Invalidf("--note may have up to %s bytes", words.Number(maxNote))
+	}
+	return nil
+}
+
+func (o Options) override(r *policy.Rule) { r.Accept = slices.Concat(r.Accept, o.Accept) }
+
+func (o Options) retention(t policy.Target[policy.Retention]) policy.Target[policy.Retention] {
+	o.override(&t.Rule.Rule)
+	t.Rule.MaxExpired = cmp.Or(o.MaxExpired, t.Rule.MaxExpired)
+	return t
+}
+
+func (o Options) reconcile(t policy.Target[policy.Reconcile]) policy.Target[policy.Reconcile] {
+	o.override(&t.Rule.Rule)
+	t.Rule.MaxOrphans = cmp.Or(o.MaxOrphans, t.Rule.MaxOrphans)
+	return t
+}
+
+// Filter picks a part of the policy. An empty field picks everything.
+type Filter struct {
+	Only   []result.Job
+	Tables []db.Pattern
+	Rules  []string
+}
+
+// Jobs are those that a policy has rules for, in the order that they run.
+var Jobs = []result.Job{result.JobStaging, result.JobRetention, result.JobReconcile}
+
+func (f Filter) job(j result.Job) bool { return f.Only == nil || slices.Contains(f.Only, j) }
+
+func (f Filter) table(n db.Naming, name db.Name) bool {
+	return f.Tables == nil || slices.ContainsFunc(f.Tables, func(p db.Pattern) bool { return p.Matcher(n)(name) })
+}
+
+func (f Filter) rule(r policy.Rule) bool {
+	return f.Rules == nil || slices.ContainsFunc(r.Names(), func(name string) bool { return slices.Contains(f.Rules, name) })
+}
+
+// validate refuses a filter that picks nothing, which would look like a clean run.
+func (f Filter) validate(p *policy.Policy, n db.Naming, covered []db.Name) error {
+	for _, j := range f.Only {
+		if _, err := policy.OneOf(Jobs...)(string(j)); err != nil {
+			return Invalidf("--only: %v", err)
+		}
+	}
+	names := p.RuleNames()
+	for _, name := range f.Rules {
+		if names == nil {
+			return Invalidf("--rule: no rule has a name; give one a \"name:\" line")
+		} else if !slices.Contains(names, name) {
+			return Invalidf("--rule: no rule is named %q; %s", name, words.Suggest(name, names, "the names are"))
+		}
+	}
+	for _, pattern := range f.Tables {
+		if !slices.ContainsFunc(covered, pattern.Matcher(n)) {
+			return Invalidf("--table: no rule covers %s; %s", pattern, words.Suggest(pattern.String(), db.Strings(covered), "the rules cover"))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/source"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/reconcile"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// ReconcileRequest is the command reconcile.
+type ReconcileRequest struct {
+	Table db.Pattern
+	// Rules picks among the policy's rules for the table.
+	Rules []string
+	// Refine holds what was typed, over the policy's rule if there is one. Its Source is a URL or a source's name.
+	Refine policy.Reconcile
+	// DefaultSource is for a table that has no rule.
+	DefaultSource string
+	Listing       job.Listing
+}
+
+// typedSource is the name of a source that was given as a URL.
+const typedSource = "source"
+
+// Reconcile compares one table with its source.
+func (a *App) Reconcile(ctx context.Context, o Options, req ReconcileRequest) (*result.Result, error) {
+	h := &byHand{ReconcileRequest: req}
+	res, err := a.execute(ctx, o, command{"reconcile", h.check, h.work})
+	for i := range res.Steps {
+		res.Steps[i].Override = asFlag(res.Steps[i].Override)
+	}
+	return res, err
+}
+
+var ruleKey = regexp.MustCompile(`^(key|referenced): \[?(.*?)\]?$`)
+
+// asFlag turns an override for the policy into one for the command line.
+func asFlag(override string) string {
+	if m := ruleKey.FindStringSubmatch(override); m != nil {
+		return words.Command("--"+m[1], strings.ReplaceAll(m[2], ", ", ","))
+	}
+	return override
+}
+
+type byHand struct {
+	ReconcileRequest
+	targets []policy.Target[policy.Reconcile]
+	typed   map[string]policy.Connection
+}
+
+func (h *byHand) check(_ context.Context, r *run) error {
+	if h.Table.IsGlob() {
+		return Invalidf("reconcile takes one table; for several, give them a rule and run: housekeep apply --only reconcile --table %s", words.Command(h.Table.String()))
+	}
+	name, err := r.warehouse.Catalog.Changeable(h.Table)
+	if err != nil {
+		return err
+	}
+	if r.shared.Excluded(name) {
+		return Invalidf("the policy excludes %s; take it out of \"exclude:\" to reconcile it", name)
+	}
+	if err := h.findRules(r, name); err != nil {
+		return err
+	}
+	if err := h.findSource(r.Policy); err != nil {
+		return err
+	}
+	for i := range h.targets {
+		rule := &h.targets[i].Rule
+		h.refine(rule)
+		if err := rule.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *byHand) findRules(r *run, name db.Name) error {
+	rules, err := r.Policy.Resolve(r.warehouse.Catalog)
+	filter := Filter{Rules: h.Rules}
+	if err := cmp.Or(err, filter.validate(r.Policy, r.warehouse.Naming(), nil)); err != nil {
+		return err
+	}
+	h.targets = slices.DeleteFunc(rules.Reconcile, func(t policy.Target[policy.Reconcile]) bool { return t.Table != name || !filter.rule(t.Rule.Rule) })
+	flags := h.Refine
+	switch {
+	case len(h.targets) == 0 && h.Rules != nil:
+		return Invalidf("--rule: no reconcile rule of that name covers %s", name)
+	case len(h.targets) == 0:
+		if h.Refine.Source = cmp.Or(flags.Source, h.DefaultSource); h.Refine.Source == "" {
+			return Invalidf("no rule says where %s comes from; give --source URL", name)
+		}
+		h.targets = append(h.targets, policy.Target[policy.Reconcile]{Table: name, Named: true})
+	case len(h.targets) > 1 && (flags.Source != "" || !flags.SourceTable.IsZero() || flags.SourceKey != nil || flags.SourceWhere != nil):
+		return Invalidf("%s has %d reconcile rules, each with its own source; say which one you mean with --rule NAME", name, len(h.targets))
+	}
+	return nil
+}
+
+func (h *byHand) findSource(p *policy.Policy) error {
+	typed := h.Refine.Source
+	if _, named := p.Sources[typed]; named || typed == "" || typed == policy.SameDatabase {
+		return nil
+	}
+	if err := source.CheckURL(typed); err != nil {
+		return Invalidf("--source is not a source of the policy, nor file:keys.csv, and is a %v", err)
+	}
+	h.typed, h.Refine.Source = map[string]policy.Connection{typedSource: policy.Literal(typed)}, typedSource
+	return nil
+}
+
+func (h *byHand) refine(r *policy.Reconcile) {
+	typed := h.Refine
+	r.Every = nil
+	r.Source, r.Action, r.Referenced = cmp.Or(typed.Source, r.Source), cmp.Or(typed.Action, r.Action), cmp.Or(typed.Referenced, r.Referenced)
+	if typed.Action == policy.Move {
+		r.TagColumn = nil
+	}
+	r.TagColumn, r.MissingFor, r.UUIDSwap = cmp.Or(typed.TagColumn, r.TagColumn), cmp.Or(typed.MissingFor, r.MissingFor), typed.UUIDSwap || r.UUIDSwap
+	r.Where, r.SourceWhere = slices.Concat(r.Where, typed.Where), slices.Concat(r.SourceWhere, typed.SourceWhere)
+	for to, from := range map[*[]db.Ident][]db.Ident{&r.Key: typed.Key, &r.SourceKey: typed.SourceKey, &r.DeletesKey: typed.DeletesKey} {
+		if from != nil {
+			*to = from
+		}
+	}
+	for to, from := range map[*db.Pattern]db.Pattern{&r.SourceTable: typed.SourceTable, &r.DeletesTable: typed.DeletesTable} {
+		if !from.IsZero() {
+			*to = from
+		}
+	}
+}
+
+func (h *byHand) work(ctx context.Context, r *run) error {
+	sources := r.sources(h.typed)
+	defer sources.Close()
+	var units []job.Unit
+	for _, t := range h.targets {
+		units = append(units, reconcile.Unit(r.reconcile(t), sources, h.Listing))
+	}
+	if err := r.do(ctx, units, job.ChildrenFirst); err != nil {
+		return err
+	}
+	return r.expireCopies(ctx, r.changed())
+}

@@ -1,0 +1,187 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/executor"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/retention"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/source"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// command is work that the executor carries out.
+type command struct {
+	name string
+	// check, if set, runs before the lease is taken. After its error nothing has been touched.
+	check func(context.Context, *run) error
+	work  func(context.Context, *run) error
+}
+
+// run is a command under way.
+type run struct {
+	*App
+	Options
+	warehouse *Warehouse
+	shared    *job.Run
+	// exec is nil during check.
+	exec *executor.Executor
+}
+
+// Stopped is the result of a command that an error ended before its first step.
+func Stopped(command string, err error) *result.Result {
+	return &result.Result{Version: result.Version, Command: command, Status: StatusOf(err), Steps: []result.Step{}, Error: err.Error()}
+}
+
+// execute always has a result. Its error is what stopped the command as a whole.
+func (a *App) execute(ctx context.Context, o Options, c command) (*result.Result, error) {
+	if err := o.validate(); err != nil {
+		return Stopped(c.name, err), err
+	}
+	w, err := a.Connect(ctx, !o.Apply)
+	if err != nil {
+		return Stopped(c.name, err), err
+	}
+	defer func() { _ = w.Close() }()
+	r := &run{App: a, Options: o, warehouse: w}
+	config, err := r.prepare(ctx, c)
+	if err != nil {
+		return Stopped(c.name, err), err
+	}
+	for _, replica := range r.watched() {
+		s, err := connect(ctx, "a replica", replica, true)
+		if err != nil {
+			return Stopped(c.name, err), err
+		}
+		defer func() { _ = s.Close() }()
+		config.Replicas = append(config.Replicas, s)
+	}
+	if r.exec, err = executor.Start(ctx, config); err == nil {
+		err = c.work(ctx, r)
+	}
+	res := &result.Result{Version: result.Version, Command: c.name, DryRun: !o.Apply, AsOf: r.shared.Now, Steps: []result.Step{}, Warnings: slices.Clone(a.warnings)}
+	r.exec.Finish(ctx, res, err)
+	return res, err
+}
+
+func (r *run) watched() []policy.Connection {
+	if !r.Apply {
+		return nil
+	}
+	return r.Policy.Replicas
+}
+
+func (r *run) prepare(ctx context.Context, c command) (config executor.Config, err error) {
+	w := r.warehouse
+	r.shared = &job.Run{Ledger: w.Ledger, Tables: job.NewTables(), Progress: r.progress, Excluded: r.Policy.Excluded(w.Naming())}
+	if r.shared.Started, err = w.Now(ctx); err != nil {
+		return config, err
+	}
+	if r.shared.Now, err = r.asOf(r.shared.Started); err != nil {
+		return config, err
+	}
+	if c.check != nil {
+		if err := c.check(ctx, r); err != nil {
+			return config, err
+		}
+	}
+	config = executor.Config{
+		Run: r.shared, Session: w.Session, Flags: r.Limits, Defaults: r.Policy.Limits.Or(policy.DefaultLimits()), ShowSQL: r.ShowSQL, Log: r.log,
+		Connect: func(ctx context.Context) (db.Session, error) { return r.session(ctx, !r.Apply) },
+	}
+	if r.Apply {
+		config.Record, err = r.record(ctx, w, c.name, r.shared.Started, r.Note)
+		config.Record.AsOf = r.shared.Now
+	}
+	return config, err
+}
+
+func (r *run) asOf(now time.Time) (time.Time, error) {
+	switch zone := r.Policy.Zone; {
+	case r.AsOf.IsZero():
+		return now.In(zone), nil
+	case r.Apply && r.AsOf.After(now):
+		return now, Invalidf("--as-of %s is after the database's clock (%s), and would remove data before its time; only a dry run may look ahead",
+			words.Time(r.AsOf.In(zone)), words.Time(now.In(zone).Truncate(time.Second)))
+	default:
+		return r.AsOf.In(zone), nil
+	}
+}
+
+// record is the journal's line for a command: who ran it, where, and by which policy.
+func (a *App) record(ctx context.Context, c db.Catalog, command string, now time.Time, note string) (_ *ledger.Run, err error) {
+	record := &ledger.Run{Command: command, Started: now, AsOf: now, PolicyHash: a.Policy.Hash, Note: note, OSUser: fmt.Sprint("uid ", os.Getuid())}
+	if u, err := user.Current(); err == nil {
+		record.OSUser = u.Username
+	}
+	record.Host, _ = os.Hostname()
+	record.DBUser, err = c.User(ctx)
+	return record, err
+}
+
+// order arranges units by their tables' foreign keys.
+type order func([]job.Unit, map[db.Name]*db.Table) []job.Unit
+
+// do describes the units' tables in one go, and runs the units.
+func (r *run) do(ctx context.Context, units []job.Unit, arrange order) error {
+	if len(units) == 0 {
+		return nil
+	}
+	names := make([]db.Name, len(units))
+	for i := range units {
+		names[i] = units[i].Table
+	}
+	var tables map[db.Name]*db.Table
+	reader, err := r.exec.Reader(ctx)
+	if err == nil {
+		// After an error each unit asks for itself, so that one table cannot stop the rest.
+		tables, _ = r.shared.Tables.Load(ctx, reader, names)
+	}
+	r.exec.Execute(ctx, arrange(units, tables), tables)
+	return context.Cause(ctx)
+}
+
+// expireCopies applies column expiry to the audit copies of some tables.
+func (r *run) expireCopies(ctx context.Context, of func(db.Name) bool) error {
+	reader, err := r.exec.Reader(ctx)
+	if err != nil {
+		return err
+	}
+	copies, err := r.warehouse.Ledger.Copies(ctx, reader, db.Name{})
+	if err != nil {
+		return err
+	}
+	var units []job.Unit
+	for _, c := range copies {
+		if of(c.Of) {
+			units = append(units, retention.CopyUnit(c))
+		}
+	}
+	return r.do(ctx, units, job.ChildrenFirst)
+}
+
+// changed reports the tables that the run's steps so far are about.
+func (r *run) changed() func(db.Name) bool {
+	steps := r.exec.Steps()
+	return func(name db.Name) bool {
+		return slices.ContainsFunc(steps, func(s result.Step) bool { return s.Table == name.String() })
+	}
+}
+
+// sources are the policy's, and more.
+func (r *run) sources(more map[string]policy.Connection) *source.Pool {
+	all := map[string]policy.Connection{policy.SameDatabase: r.Policy.Warehouse}
+	maps.Copy(all, r.Policy.Sources)
+	maps.Copy(all, more)
+	return source.NewPool(all)
+}

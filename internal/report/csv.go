@@ -1,0 +1,33 @@
+package report
+
+import (
+	"encoding/csv"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// CSV writes rows that a spreadsheet shows as text and never runs.
+type CSV struct{ w *csv.Writer }
+
+// NewCSV starts a file. Call Flush at its end.
+func NewCSV(w io.Writer) CSV { return CSV{csv.NewWriter(w)} }
+
+var signedNumber = regexp.MustCompile(`^[+-]\d+(\.\d+)?([eE][+-]?\d+)?$`)
+
+// Row puts an apostrophe before each cell that would be taken for a formula.
+func (c CSV) Row(cells []string) error {
+	safe := make([]string, len(cells))
+	for i, cell := range cells {
+		if safe[i] = cell; cell != "" && strings.ContainsAny(cell[:1], "=+-@\t\r") && !signedNumber.MatchString(cell) {
+			safe[i] = "'" + cell
+		}
+	}
+	return c.w.Write(safe)
+}
+
+// Flush writes what is buffered.
+func (c CSV) Flush() error {
+	c.w.Flush()
+	return c.w.Error()
+}

@@ -1,0 +1,88 @@
+// Package report renders results for people.
+package report
+
+import (
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/mattn/go-runewidth"
+)
+
+// Grid is a table of text with aligned columns.
+type Grid struct {
+	// Right lists the columns that hold numbers.
+	Right []int
+	lines []line
+}
+
+type line struct {
+	cells []string
+	// note is a line under a row, which takes no part in the alignment.
+	note string
+}
+
+// Row adds a row. The first is the heading.
+func (g *Grid) Row(cells ...string) {
+	plain := make([]string, len(cells))
+	for i, cell := range cells {
+		plain[i] = Plain(cell)
+	}
+	g.lines = append(g.lines, line{cells: plain})
+}
+
+// Note adds indented lines under the last row.
+func (g *Grid) Note(text string) {
+	for part := range strings.Lines(text) {
+		g.lines = append(g.lines, line{note: "    " + Plain(strings.TrimSuffix(part, "\n"))})
+	}
+}
+
+// Print writes the table.
+func (g *Grid) Print(w io.Writer) error {
+	var widths []int
+	for _, l := range g.lines {
+		for i, cell := range l.cells {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], runewidth.StringWidth(cell))
+		}
+	}
+	var out strings.Builder
+	for _, l := range g.lines {
+		padded := make([]string, len(l.cells))
+		for i, cell := range l.cells {
+			if padded[i] = runewidth.FillRight(cell, widths[i]); slices.Contains(g.Right, i) {
+				padded[i] = runewidth.FillLeft(cell, widths[i])
+			}
+		}
+		out.WriteString(strings.TrimRight(strings.Join(padded, "  ")+l.note, " ") + "\n")
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// Plain escapes what a terminal would act on, so that a name or a value cannot forge output.
+func Plain(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Lines is Plain for text that may have several lines.
+func Lines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i := range lines {
+		lines[i] = Plain(lines[i])
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,88 @@
+package housekeep
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Options are the command line's flags. The zero value runs the policy as written.
+type Options struct {
+	// Only, Tables (names or globs) and Rules pick a part of the policy.
+	Only   []result.Job
+	Tables []string
+	Rules  []string
+	// AsOf stands in for the database's clock. A run that changes data takes only the past.
+	AsOf time.Time
+	// Note goes into the journal.
+	Note string
+	// SQL puts each step's statements into the result.
+	SQL bool
+	// The rest outrank the policy.
+	Accept     []result.Guard
+	MaxOrphans Share
+	MaxExpired Share
+	Limits     Limits
+}
+
+// Share is a number of rows, such as "500", or a part of a table, such as "5%".
+type Share string
+
+// Limits bound how hard a run works. A zero field keeps the policy's value.
+type Limits struct {
+	LockTimeout time.Duration
+	BatchTime   time.Duration
+	BatchSize   int
+	Sleep       time.Duration
+	MaxRuntime  time.Duration
+	MaxLag      time.Duration
+	Parallel    int
+}
+
+// parser keeps the first mistake in a command's options.
+type parser struct{ err error }
+
+// one is nil for empty text.
+func one[T any, Text ~string](p *parser, field string, text Text, parse func(string) (T, error)) *T {
+	if text == "" {
+		return nil
+	}
+	return &each(p, field, []string{string(text)}, parse)[0]
+}
+
+func each[T any](p *parser, field string, texts []string, parse func(string) (T, error)) (values []T) {
+	for _, text := range texts {
+		value, err := parse(text)
+		if values = append(values, value); err != nil {
+			p.err = cmp.Or(p.err, app.Invalidf("%s: %v", field, err))
+		}
+	}
+	return values
+}
+
+func limit[T int | time.Duration](p *parser, field string, value T) *T {
+	if value < 0 {
+		p.err = cmp.Or(p.err, app.Invalidf("Limits.%s cannot be negative", field))
+	}
+	if value <= 0 {
+		return nil
+	}
+	return &value
+}
+
+func orNil[T any](list []T) []T { return append([]T(nil), list...) }
+
+func (p *parser) options(o Options, apply bool) app.Options {
+	l := o.Limits
+	return app.Options{
+		Apply: apply, AsOf: o.AsOf, Note: o.Note, ShowSQL: o.SQL, Accept: o.Accept,
+		MaxOrphans: one(p, "MaxOrphans", o.MaxOrphans, policy.ParseShare), MaxExpired: one(p, "MaxExpired", o.MaxExpired, policy.ParseShare),
+		Limits: policy.Limits{
+			LockTimeout: limit(p, "LockTimeout", l.LockTimeout), BatchTime: limit(p, "BatchTime", l.BatchTime), BatchSize: limit(p, "BatchSize", l.BatchSize),
+			Sleep: limit(p, "Sleep", l.Sleep), MaxRuntime: limit(p, "MaxRuntime", l.MaxRuntime), MaxLag: limit(p, "MaxLag", l.MaxLag), Parallel: limit(p, "Parallel", l.Parallel),
+		},
+	}
+}

@@ -1,0 +1,72 @@
+package housekeep
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// ReconcileOptions are the flags of "housekeep reconcile". Where the policy has a rule for the table, they refine it.
+type ReconcileOptions struct {
+	// Options.Only and Options.Tables must be empty.
+	Options
+	// Apply makes the changes. Without it, Reconcile is a dry run.
+	Apply bool
+	// Source is a URL, the name of one of the policy's sources, or "warehouse".
+	Source      string
+	SourceTable string
+	Key         []string
+	SourceKey   []string
+	// Where and SourceWhere are SQL conditions, which are ANDed with the rule's.
+	Where       string
+	SourceWhere string
+	// TagColumn, if set, has orphans tagged in that column instead of moved.
+	TagColumn  string
+	Referenced Referenced
+	// Show is how many orphans' keys to put into the result.
+	Show int
+}
+
+// Referenced says what happens to an orphan that other rows reference.
+type Referenced string
+
+// The choices. The default is to refuse.
+const (
+	RefuseReferenced Referenced = "refuse"
+	KeepReferenced   Referenced = "keep"
+	MoveReferenced   Referenced = "move"
+)
+
+// Reconcile finds the rows of one table that its source no longer has.
+func (c *Client) Reconcile(ctx context.Context, table string, o ReconcileOptions) (*result.Result, error) {
+	var p parser
+	if len(o.Only)+len(o.Tables) > 0 {
+		p.err = app.Invalidf("Reconcile works on one table; leave Only and Tables empty")
+	}
+	options := p.options(o.Options, o.Apply)
+	req := app.ReconcileRequest{
+		Table: each(&p, "table", []string{table}, db.ParsePattern)[0], Rules: orNil(o.Rules), Listing: job.Listing{Sample: o.Show},
+		Refine: policy.Reconcile{
+			Source: o.Source, SourceTable: *cmp.Or(one(&p, "SourceTable", o.SourceTable, db.ParsePattern), &db.Pattern{}),
+			Key: each(&p, "Key", o.Key, policy.ParseColumn), SourceKey: each(&p, "SourceKey", o.SourceKey, policy.ParseColumn),
+			Where: conditions(o.Where), SourceWhere: conditions(o.SourceWhere), TagColumn: one(&p, "TagColumn", o.TagColumn, policy.ParseColumn),
+			Referenced: *cmp.Or(one(&p, "Referenced", o.Referenced, policy.ParseReferenced), new(policy.Referenced)),
+		},
+	}
+	if o.TagColumn != "" {
+		req.Refine.Action = policy.Tag
+	}
+	return c.run(ctx, "reconcile", p.err, func(ctx context.Context) (*result.Result, error) { return c.app.Reconcile(ctx, options, req) })
+}
+
+func conditions(sql string) []db.Raw {
+	if sql == "" {
+		return nil
+	}
+	return []db.Raw{db.Raw(sql)}
+}
