@@ -135,7 +135,7 @@ func (c *auditRowsCmd) Run(ctx context.Context, e *env) error {
 			rows = append(rows, row)
 		}
 		if more {
-			defer fmt.Fprintf(e.stderr, "There are more than %s; --limit 0 shows all.\n", words.Count(len(rows), "row"))
+			defer fmt.Fprintf(e.stderr, "Stopped after %s; --limit 0 shows all.\n", words.Count(len(rows), "row"))
 		}
 		if e.JSON {
 			return e.printJSON(struct {

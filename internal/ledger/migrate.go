@@ -17,9 +17,11 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
-func newest(migrations fs.FS) int {
-	files, _ := fs.Glob(migrations, "*.up.sql")
-	return len(files)
+func newest(migrations fs.FS) (version int) {
+	if files, _ := fs.Glob(migrations, "*.up.sql"); files != nil {
+		_, _ = fmt.Sscanf(files[len(files)-1], "%d_", &version)
+	}
+	return version
 }
 
 // readVersion takes the highest row, since two first runs may each have written one.
