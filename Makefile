@@ -6,7 +6,7 @@ TESTFLAGS ?=
 # Go's test cache cannot see a server change, so results are never cached.
 GO_TEST = $(GO) test -count=1 $(TESTFLAGS) $(PKG)
 
-.PHONY: build test test-all lint clean bin/withservers
+.PHONY: build test test-all soak lint clean bin/withservers
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/housekeep ./cmd/housekeep
@@ -26,3 +26,7 @@ clean:
 # Built rather than run with "go run", which passes on neither signals nor the status.
 bin/withservers:
 	$(GO) build -o $@ ./internal/dbtest/cmd/withservers
+
+# The long versions of the fault and property tests. It ends with the totals for docs/faults.md.
+soak: bin/withservers
+	HOUSEKEEP_SOAK=1 bin/withservers -- $(GO) test -count=1 -timeout=4h -v -run 'Faults|Property' ./internal/conformance | awk -f internal/conformance/soak.awk

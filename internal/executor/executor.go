@@ -44,6 +44,8 @@ type Executor struct {
 	keeper  *keeper
 	workers []*worker
 	stepNo  atomic.Int64
+	// owed may start even when the run is out of time.
+	owed *job.Unit
 
 	mu       sync.Mutex
 	steps    []result.Step
@@ -108,7 +110,8 @@ func (e *Executor) Execute(ctx context.Context, units []job.Unit, tables map[db.
 	steps := make([][]result.Step, len(units))
 	parallel := *e.limits(policy.Rule{}).Parallel
 	groups := job.Independent(units, tables)
-	if parallel = min(parallel, len(groups)); parallel <= 1 {
+	reordered := e.takeTurns(ctx, units, groups)
+	if parallel = min(parallel, len(groups)); parallel <= 1 && !reordered {
 		for i := range units {
 			steps[i] = e.workers[0].run(ctx, &units[i])
 		}

@@ -92,7 +92,10 @@ func (w *worker) run(ctx context.Context, u *job.Unit) []result.Step {
 	w.table, w.done, w.worked, w.deadline = u.Table.String(), nil, false, w.deadlineOf(u)
 	w.view = &job.View{Run: w.Run, Unit: u, Limits: w.limits(u.Rule), DryRun: w.Record == nil || u.Rule.Mode == policy.Report, Do: w.do}
 	w.settings = db.Settings{LockTimeout: *w.view.Limits.LockTimeout, AllowHidden: u.Rule.Accepts(result.GuardHiddenRows)}
-	err := cmp.Or(context.Cause(ctx), w.outOfTime())
+	err := context.Cause(ctx)
+	if err == nil && u != w.owed {
+		err = w.outOfTime()
+	}
 	if err == nil {
 		err = w.retry(ctx, func() error { return w.plan(ctx, u) })
 	}

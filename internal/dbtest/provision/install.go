@@ -79,7 +79,7 @@ func wrapPrograms(dir string) error {
 		return nil
 	}
 	for _, pattern := range []string{
-		"usr/sbin/mariadbd", "usr/bin/mariadb", "usr/bin/mariadb-install-db",
+		"usr/sbin/mariadbd", "usr/sbin/pgbouncer", "usr/bin/mariadb", "usr/bin/mariadb-install-db",
 		"usr/lib/postgresql/*/bin/postgres", "usr/lib/postgresql/*/bin/initdb", "usr/lib/postgresql/*/bin/psql",
 	} {
 		programs, _ := filepath.Glob(filepath.Join(dir, pattern))

@@ -1,0 +1,89 @@
+package conformance
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/dbtest"
+)
+
+// faultRows is the size of the table items, whose ids run from 1. Those up to faultGone are there to be removed.
+const faultRows, faultGone = 30, 12
+
+// faultCase is one job's work on the table items.
+type faultCase struct {
+	name string
+	// build makes the tables and the policy.
+	build func(w *world)
+	args  []string
+	// expires is set if the rows up to faultGone, or with emptied all rows, may vanish for good.
+	expires, emptied bool
+	// live is how many rows the table has once the work is done.
+	live int
+	// fresh starts without an audit schema.
+	fresh bool
+}
+
+func faultItems(w *world, options string) {
+	w.exec("CREATE TABLE items (id int NOT NULL, seen date NOT NULL, secret varchar(20), PRIMARY KEY (id, seen))" + options)
+}
+
+func faultFill(w *world) {
+	var values []string
+	for id := 1; id <= faultRows; id++ {
+		seen := "2024-05-31"
+		if id <= faultGone+6 {
+			seen = []string{"2024-03-10", "2024-04-10", "2024-05-01", "2024-05-20", "2024-05-20"}[(id-1)/4]
+		}
+		values = append(values, fmt.Sprintf("(%d, '%s', 's%[1]d')", id, seen))
+	}
+	w.exec("INSERT INTO items VALUES " + strings.Join(values, ", "))
+}
+
+func faultPartitioned(w *world) {
+	switch w.Server.Engine {
+	case dbtest.Postgres:
+		faultItems(w, " PARTITION BY RANGE (seen)")
+		for month := 3; month <= 5; month++ {
+			w.exec(fmt.Sprintf("CREATE TABLE items_%d PARTITION OF items FOR VALUES FROM ('2024-%02[1]d-01') TO ('2024-%02d-01')", month, month+1))
+		}
+	case dbtest.MySQL:
+		faultItems(w, " PARTITION BY RANGE COLUMNS (seen) (PARTITION p3 VALUES LESS THAN ('2024-04-01'), PARTITION p4 VALUES LESS THAN ('2024-05-01'), PARTITION p5 VALUES LESS THAN ('2024-06-01'))")
+	default:
+		faultItems(w, "")
+	}
+	faultFill(w)
+}
+
+func faultOrphans(w *world) {
+	faultItems(w, "")
+	faultFill(w)
+	w.exec(fmt.Sprint("CREATE TABLE landed AS SELECT id FROM items WHERE id > ", faultGone))
+	w.policy("sources: {shop: '${WAREHOUSE_URL}'}\nreconcile: [{tables: items, source: shop, source_table: landed, key: [id], max_orphans: 50%}]")
+}
+
+var (
+	faultApply = []string{"apply", night, "--batch-size=7"}
+	faultCases = []faultCase{
+		{name: "migrations", args: faultApply, fresh: true, live: faultRows, build: func(w *world) {
+			faultItems(w, "")
+			faultFill(w)
+			w.policy("staging: [{tables: none_*, idle: T0}]")
+		}},
+		{name: "staging", args: faultApply, emptied: true, build: func(w *world) {
+			faultItems(w, "")
+			faultFill(w)
+			w.exec("CREATE TABLE scratch AS SELECT id FROM items")
+			w.policy("staging: [{tables: items, kind: reused, idle: T0}, {tables: scratch, kind: temporary, idle: T0}]")
+		}},
+		{name: "retention", args: faultApply, expires: true, live: faultRows - faultGone, build: func(w *world) {
+			faultPartitioned(w)
+			w.policy("retention: [{tables: items, date_column: seen, keep: 30 days, columns: {secret: 7 days}}]")
+		}},
+		{name: "reconcile", args: faultApply, live: faultRows - faultGone, build: faultOrphans},
+		{name: "restore", args: []string{"restore", "items", "--apply", "--batch-size=7"}, live: faultRows, build: func(w *world) {
+			faultOrphans(w)
+			w.ok("apply")
+		}},
+	}
+)

@@ -1,0 +1,237 @@
+package conformance
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/housekeep-sql/housekeep/internal/dbtest"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// soaking asks for the long versions of the fault tests.
+var soaking = os.Getenv("HOUSEKEEP_SOAK") != ""
+
+var faultEngines = []dbtest.Engine{dbtest.Postgres, dbtest.MySQL, dbtest.SQLite}
+
+// trial runs one case again and again, and judges it by the rows that the test itself put in.
+type trial struct {
+	*world
+	faultCase
+	// want is the state after an uninterrupted run.
+	want                     []string
+	faults, lost, duplicated int
+}
+
+func eachTrial(t *testing.T, test func(*trial), only ...dbtest.Engine) {
+	t.Parallel()
+	for _, c := range faultCases {
+		t.Run(c.name, func(t *testing.T) {
+			each(t, func(w *world) {
+				tr := &trial{world: w, faultCase: c}
+				defer func() { w.t.Logf("faults=%d lost=%d duplicated=%d", tr.faults, tr.lost, tr.duplicated) }()
+				if !c.fresh {
+					w.policy("")
+					w.ok("apply")
+				}
+				test(tr)
+			}, only...)
+		})
+	}
+}
+
+// tables lists the ordinary tables of the database and of its audit schema.
+func (tr *trial) tables() []string {
+	switch tr.Server.Engine {
+	case dbtest.Postgres:
+		return tr.rows("SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'p') AND NOT relispartition AND relnamespace::regnamespace::text !~ '^(pg_|information)' ORDER BY 1")
+	case dbtest.MySQL:
+		return tr.rows("SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema IN ('" + tr.Name + "', '" + tr.AuditSchema + "') ORDER BY 1")
+	}
+	return tr.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY 1")
+}
+
+// reset keeps the audit schema's tables unless the case is about making them.
+func (tr *trial) reset() {
+	switch {
+	case !tr.fresh:
+	case tr.is(dbtest.Postgres):
+		tr.exec("DROP SCHEMA IF EXISTS " + tr.AuditSchema + " CASCADE")
+	case tr.is(dbtest.MySQL):
+		tr.exec("DROP DATABASE IF EXISTS " + tr.AuditSchema)
+	default:
+		for _, view := range tr.rows("SELECT name FROM sqlite_master WHERE type = 'view'") {
+			tr.exec("DROP VIEW " + view)
+		}
+	}
+	for _, table := range tr.tables() {
+		switch own := strings.HasPrefix(table, tr.Audit("")) && !strings.Contains(table, "__"); {
+		case !own || tr.fresh:
+			tr.exec("DROP TABLE " + table)
+		case table != tr.Audit("housekeep_version") && table != tr.Audit("leases"):
+			tr.exec("DELETE FROM " + table)
+		}
+	}
+	if err := os.RemoveAll(filepath.Join(tr.dir, "archive")); err != nil {
+		tr.t.Fatal(err)
+	}
+	tr.build(tr.world)
+}
+
+// places lists each row once for each place that it is in. One statement reads them all, since a killed run's last commit may still be on its way.
+func (tr *trial) places() []string {
+	query := "SELECT id, 'live', secret FROM items"
+	if tr.exists("{copy items}") {
+		query += " UNION ALL SELECT id, 'copy', secret FROM {copy items} WHERE _hk_restored_at IS NULL"
+	}
+	return tr.rows(query + " ORDER BY 1, 2")
+}
+
+func (tr *trial) state() []string { return append(tr.places(), tr.tables()...) }
+
+// uninterrupted finds out what the case should leave behind.
+func (tr *trial) uninterrupted(flags ...string) (took time.Duration) {
+	tr.reset()
+	start := time.Now()
+	tr.ok(append(flags, tr.args...)...)
+	took, tr.want = time.Since(start), tr.state()
+	tr.wantCount("items", int64(tr.live))
+	tr.census("no fault")
+	return took
+}
+
+func (tr *trial) census(when string) {
+	count := map[string]int{}
+	for _, place := range tr.places() {
+		id, _, _ := strings.Cut(place, "|")
+		count[id]++
+	}
+	for id := 1; id <= faultRows; id++ {
+		switch n := count[strconv.Itoa(id)]; {
+		case n > 1:
+			tr.duplicated++
+			tr.t.Errorf("%s: row %d is in %d places", when, id, n)
+		case n == 0 && !tr.emptied && (!tr.expires || id > faultGone):
+			tr.lost++
+			tr.t.Errorf("%s: row %d is lost", when, id)
+		}
+	}
+}
+
+// recovers requires that the next run gives the uninterrupted result, and that the one after does nothing.
+func (tr *trial) recovers(fault string, hit outcome) {
+	tr.faults++
+	if strings.Contains(hit.stderr, "goroutine ") {
+		tr.t.Fatalf("%s: %s", fault, hit)
+	}
+	tr.census(fault)
+	if hit.code == 0 && !slices.Equal(tr.want, tr.state()) {
+		tr.t.Fatalf("%s: the run claimed success, and left work undone: %s", fault, hit)
+	}
+	args := append([]string{"--json"}, tr.args...)
+	next := tr.run(args...)
+	// A loaded server can take a while to notice that a client has gone.
+	for try := 0; try < 5 && next.Status == result.Busy && strings.Contains(next.Error, "another run"); try++ {
+		next = tr.run(args...)
+	}
+	tr.census(fault + " and another run")
+	if diff := cmp.Diff(tr.want, tr.state()); diff != "" || next.code != 0 {
+		tr.t.Fatalf("%s: %s\nthen %s\n(-want +got):\n%s", fault, hit, next, diff)
+	}
+	if last := tr.ok(tr.args...); slices.ContainsFunc(last.Steps, func(s result.Step) bool { return s.Status == result.StepDone }) {
+		tr.t.Fatalf("%s: a third run found work: %s", fault, last)
+	}
+	tr.wantCount("{audit runs} WHERE status = 'running'", 0)
+	tr.wantCount("{audit steps} WHERE status = 'running' OR intent IS NOT NULL", 0)
+	if tr.exists("{copy items}") {
+		tr.wantRows("SELECT SUM(row_count) FROM {audit steps} WHERE action = 'move_orphans'", fmt.Sprint(tr.count("{copy items}")))
+	}
+	if tr.t.Failed() {
+		tr.t.Fatalf("%s: %s\nthen %s", fault, hit, next)
+	}
+}
+
+func (tr *trial) random() *rand.Rand {
+	return rand.New(rand.NewPCG(uint64(len(tr.t.Name())), 9))
+}
+
+// Every call loses its reply in turn, and each that could commit is also lost on its way there.
+func TestFaultsDroppedConnection(t *testing.T) {
+	eachTrial(t, func(tr *trial) {
+		wire := newWire(tr.world)
+		through := "--warehouse=" + wire.url
+		tr.uninterrupted(through)
+		commits, _ := wire.seen()
+		var cuts []cut
+		for i, commit := range commits {
+			if cuts = append(cuts, cut{i + 1, true}); commit {
+				cuts = append(cuts, cut{i + 1, false})
+			}
+		}
+		if !soaking {
+			cuts = slices.DeleteFunc(cuts[len(cuts)/3:], func(c cut) bool { return !commits[c.call-1] })
+			tr.random().Shuffle(len(cuts), func(i, j int) { cuts[i], cuts[j] = cuts[j], cuts[i] })
+			cuts = cuts[:2]
+		}
+		for _, c := range cuts {
+			tr.reset()
+			wire.arm(c)
+			hit := tr.run(append([]string{through}, tr.args...)...)
+			if _, fired := wire.seen(); fired {
+				tr.recovers(fmt.Sprintf("call %d of %d cut (delivered: %t)", c.call, len(commits), c.delivered), hit)
+			}
+		}
+		if tr.faults < len(cuts)/2 {
+			tr.t.Errorf("only %d of %d cuts happened", tr.faults, len(cuts))
+		}
+	}, dbtest.Postgres, dbtest.MySQL)
+}
+
+// Only a signal that arrives before the run's end counts as a fault.
+func (tr *trial) signalAtRandom(signal syscall.Signal, faults int) {
+	took, random := tr.uninterrupted(), tr.random()
+	for tr.faults < faults {
+		tr.reset()
+		after := time.Duration(random.Float64() * float64(took))
+		p := tr.start(tr.args...)
+		start := time.Now()
+		timer := time.AfterFunc(after, func() { _ = p.Process.Signal(signal) })
+		hit := p.wait()
+		if timer.Stop(); hit.code == 0 {
+			took = min(took, time.Since(start))
+			continue
+		}
+		if signal != syscall.SIGKILL && hit.code > 0 && hit.code != exitCodes[result.Busy] {
+			tr.t.Errorf("%s after %s should leave the run busy: %s", signal, after, hit)
+		}
+		tr.recovers(fmt.Sprintf("%s after %s of %s", signal, after, took), hit)
+	}
+}
+
+// faultShare spreads the soak's faults over the cases and the servers.
+func faultShare(t *testing.T, total int) int {
+	if !soaking {
+		return 2
+	}
+	trials := len(faultCases) * len(slices.DeleteFunc(dbtest.Servers(t), func(s *dbtest.Server) bool { return !slices.Contains(faultEngines, s.Engine) }))
+	return (total + trials - 1) / trials
+}
+
+func TestFaultsKill(t *testing.T) {
+	n := faultShare(t, 1000)
+	eachTrial(t, func(tr *trial) { tr.signalAtRandom(syscall.SIGKILL, n) }, faultEngines...)
+}
+
+func TestFaultsTerminate(t *testing.T) {
+	n := faultShare(t, 400) / 2
+	eachTrial(t, func(tr *trial) { tr.signalAtRandom(syscall.SIGTERM, n) }, faultEngines...)
+}

@@ -1,0 +1,66 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+var poolers = []source{
+	{folders: []string{"/usr/sbin"}},
+	{entry: "debian-pgbouncer", folders: []string{"usr/sbin"}, description: "PgBouncer from the system's apt packages", install: debian("pgbouncer")},
+	{entry: "pgbouncer", folders: []string{"bin"}, description: "PgBouncer from conda-forge", install: conda("pgbouncer")},
+}
+
+// StartPooler puts PgBouncer, in transaction mode, in front of a PostgreSQL database. It returns the URL that goes through it.
+func StartPooler(ctx context.Context, database url.URL, log io.Writer) (pooled url.URL, stop func(), err error) {
+	var stops []func()
+	stop = func() {
+		for _, s := range slices.Backward(stops) {
+			s()
+		}
+	}
+	name := func(source) string { return "pgbouncer" }
+	_, program := findInstalled(ctx, poolers, name)
+	if program == "" {
+		if _, program, err = installAny(ctx, poolers, name, log); err != nil {
+			return pooled, stop, err
+		}
+	}
+	dir, err := folder("pgbouncer", &stops)
+	if err != nil {
+		return pooled, stop, err
+	}
+	port, err := freePort(ctx)
+	if err != nil {
+		return pooled, stop, err
+	}
+	password, _ := database.User.Password()
+	config, users := filepath.Join(dir, "pgbouncer.ini"), filepath.Join(dir, "users")
+	// Round robin over few server connections makes whatever a client leaves behind reach another.
+	for path, content := range map[string]string{
+		users: fmt.Sprintf("%q %q\n", database.User.Username(), password),
+		config: fmt.Sprintf("[databases]\n* = host=%s port=%s\n[pgbouncer]\nlisten_addr = %s\nlisten_port = %s\nunix_socket_dir =\n"+
+			"auth_type = plain\nauth_file = %s\npool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n", database.Hostname(), database.Port(), loopback, port, users),
+	} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			return pooled, stop, err
+		}
+	}
+	if err := handOver(dir, config, users); err != nil {
+		return pooled, stop, err
+	}
+	p, err := spawn(dir, syscall.SIGKILL, []string{program, config})
+	if err != nil {
+		return pooled, stop, err
+	}
+	stops, pooled = append(stops, p.stop), database
+	pooled.Host = net.JoinHostPort(loopback, port)
+	return pooled, stop, p.explain(awaitReady(ctx, pooled, p.done))
+}
