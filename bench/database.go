@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/dbtest/provision"
+)
+
+type server struct {
+	set     *provision.Set
+	url     url.URL
+	admin   *sql.DB
+	version string
+}
+
+func (s *server) stop() {
+	if s.admin != nil {
+		_ = s.admin.Close()
+	}
+	s.set.Stop()
+}
+
+// server starts an engine's server on first use.
+func (b *bench) server(scheme string) *server {
+	s := b.servers[scheme]
+	if s == nil {
+		set, err := provision.Start(b.ctx, provision.Options{Scheme: scheme, Durable: true, Log: os.Stderr})
+		b.must(err)
+		s = &server{set: set, url: set.Endpoints[0].URL}
+		b.servers[scheme] = s
+		s.admin, err = provision.Open(s.url)
+		b.must(err)
+		b.must(s.admin.QueryRowContext(b.ctx, "SELECT version()").Scan(&s.version))
+	}
+	name := "MySQL"
+	for _, known := range []string{"PostgreSQL", "MariaDB"} {
+		if strings.Contains(s.version, known) {
+			name = known
+		}
+	}
+	b.versions[name+" "+versionNumber.FindString(s.version)] = true
+	return s
+}
+
+// database is empty at first, and is dropped when its case ends.
+type database struct {
+	b    *bench
+	name string
+	url  url.URL
+	// audit is the name to give housekeep as its audit schema.
+	audit string
+	pool  *sql.DB
+}
+
+func (b *bench) postgres() *database {
+	s := b.server("postgres")
+	d := b.newDatabase(s, " WITH (FORCE)")
+	d.audit = "housekeep_audit"
+	return d
+}
+
+func (b *bench) mariadb() *database {
+	s := b.server("mysql")
+	d := b.newDatabase(s, "")
+	d.audit = d.name + "_audit"
+	b.cleanup(func() { _, _ = s.admin.ExecContext(context.Background(), "DROP DATABASE IF EXISTS "+d.audit) })
+	return d
+}
+
+func (b *bench) newDatabase(s *server, dropOptions string) *database {
+	d := &database{b: b, name: "hk" + strings.ToLower(rand.Text()[:10]), url: s.url}
+	d.url.Path = "/" + d.name
+	_, err := s.admin.ExecContext(b.ctx, "CREATE DATABASE "+d.name)
+	b.must(err)
+	b.cleanup(func() { _, _ = s.admin.ExecContext(context.Background(), "DROP DATABASE "+d.name+dropOptions) })
+	d.pool, err = provision.Open(d.url)
+	b.must(err)
+	b.cleanup(func() { _ = d.pool.Close() })
+	return d
+}
+
+func (d *database) exec(statements ...string) {
+	for _, statement := range statements {
+		if _, err := d.pool.ExecContext(d.b.ctx, statement); err != nil {
+			d.b.fatalf("%s: %w", statement, err)
+		}
+	}
+}
+
+func (d *database) int(query string) int {
+	var n int
+	if err := d.pool.QueryRowContext(d.b.ctx, query).Scan(&n); err != nil {
+		d.b.fatalf("%s: %w", query, err)
+	}
+	return n
+}
+
+// wantCount takes what follows FROM.
+func (d *database) wantCount(from string, want int) {
+	if got := d.int("SELECT COUNT(*) FROM " + from); got != want {
+		d.b.fatalf("%s has %d rows, want %d", from, got, want)
+	}
+}
+
+// extension creates a PostgreSQL extension that serves as a peer.
+func (d *database) extension(name, schema string) {
+	var version string
+	if d.pool.QueryRowContext(d.b.ctx, "SELECT default_version FROM pg_available_extensions WHERE name = $1", name).Scan(&version) != nil {
+		d.b.fatalf("this case needs the extension %s; install it (on Debian: apt-get install postgresql-%d-%s)",
+			name, d.int("SELECT current_setting('server_version_num')::int / 10000"), strings.TrimPrefix(name, "pg_"))
+	}
+	d.exec("CREATE SCHEMA IF NOT EXISTS "+schema, "CREATE EXTENSION "+name+" SCHEMA "+schema)
+	d.b.versions[name+" "+version] = true
+}
+
+// client is the engine's own shell running statements, each on its own, with bare output.
+func (d *database) client(statements ...string) command {
+	program, args, flag := "psql", []string{"-X", "-qAt", "-v", "ON_ERROR_STOP=1", d.url.String()}, "-c"
+	if d.url.Scheme == "mysql" {
+		password, _ := d.url.User.Password()
+		program, flag = "mariadb", "-e"
+		args = []string{"--no-defaults", "--batch", "--quick", "--skip-column-names", "--host=" + d.url.Hostname(), "--port=" + d.url.Port(),
+			"--user=" + d.url.User.Username(), "--password=" + password, "--database=" + d.name}
+		statements = []string{strings.Join(statements, ";\n")}
+	}
+	path, err := provision.Program(d.b.ctx, program, os.Stderr)
+	d.b.must(err)
+	for _, statement := range statements {
+		args = append(args, flag, statement)
+	}
+	return command{argv: append([]string{path}, args...)}
+}
+
+// dsn names a table as Percona's tools want it.
+func (d *database) dsn(table string) string {
+	password, _ := d.url.User.Password()
+	return "h=" + d.url.Hostname() + ",P=" + d.url.Port() + ",u=" + d.url.User.Username() + ",p=" + password + ",D=" + d.name + ",t=" + table
+}
+
+// housekeep is the program with --json and this database as its warehouse.
+func (d *database) housekeep(args ...string) command {
+	return d.b.housekeep(append(args, "--warehouse", d.url.String(), "--audit-schema", d.audit)...)
+}
+
+// policy writes housekeep.yaml for this warehouse, with these rules.
+func (d *database) policy(rules string) {
+	d.b.file("housekeep.yaml", "version: 1\nwarehouse: "+d.url.String()+"\n"+rules+"\n")
+}

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// rig is what the cases of one run share: the program and the servers.
+type rig struct {
+	options
+	root    string
+	servers map[string]*server
+	// versions holds the servers and peers that the current area has used.
+	area     string
+	versions map[string]bool
+}
+
+func newRig(ctx context.Context, o options) (*rig, error) {
+	if !o.namedServers {
+		for _, entry := range os.Environ() {
+			if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "HOUSEKEEP_TEST_") && strings.HasSuffix(name, "_URL") {
+				_ = os.Unsetenv(name)
+			}
+		}
+	}
+	root, err := os.MkdirTemp("", "housekeep-bench")
+	if err != nil {
+		return nil, err
+	}
+	r := &rig{options: o, root: root, servers: map[string]*server{}}
+	if o.binary != "" {
+		r.binary, err = filepath.Abs(o.binary)
+	} else {
+		r.binary = filepath.Join(root, "housekeep")
+		build := exec.CommandContext(ctx, "go", "build", "-o", r.binary, "./cmd/housekeep")
+		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		err = build.Run()
+	}
+	if err != nil {
+		r.close()
+		return nil, fmt.Errorf("building housekeep (run this from the repository's root): %w", err)
+	}
+	return r, nil
+}
+
+func (r *rig) close() {
+	for _, s := range r.servers {
+		s.stop()
+	}
+	_ = os.RemoveAll(r.root)
+}
+
+// bench is one case while it runs. Its methods end the case at the first error.
+type bench struct {
+	*rig
+	ctx  context.Context
+	name string
+	// dir is an empty folder, in which commands run.
+	dir      string
+	lines    []string
+	cleanups []func()
+}
+
+type failure struct{ error }
+
+func (r *rig) runCase(ctx context.Context, c benchCase) (lines []string, err error) {
+	if r.area != c.area() {
+		r.area, r.versions = c.area(), map[string]bool{}
+	}
+	b := &bench{rig: r, ctx: ctx, name: c.name}
+	defer func() {
+		for _, cleanup := range slices.Backward(b.cleanups) {
+			cleanup()
+		}
+		lines = b.lines
+		switch p := recover().(type) {
+		case nil:
+		case failure:
+			err = p.error
+		default:
+			panic(p)
+		}
+	}()
+	b.dir, err = os.MkdirTemp(r.root, "case")
+	b.must(err)
+	b.cleanup(func() { _ = os.RemoveAll(b.dir) })
+	c.run(b)
+	return nil, nil
+}
+
+func (b *bench) fatalf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+
+func (b *bench) must(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func (b *bench) cleanup(f func()) { b.cleanups = append(b.cleanups, f) }
+
+// scaled is a row count under -scale.
+func (b *bench) scaled(rows int) int { return max(1, int(float64(rows)*b.scale)) }
+
+// file writes a file in the case's folder, and returns its path.
+func (b *bench) file(name, content string) string {
+	path := filepath.Join(b.dir, name)
+	b.must(os.MkdirAll(filepath.Dir(path), 0o755))
+	b.must(os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+var (
+	debianPackages = map[string]string{"pt-archiver": "percona-toolkit"}
+	versionNumber  = regexp.MustCompile(`\d+(\.\d+)+`)
+)
+
+// peer returns the path of another tool, and notes its version for the page.
+func (b *bench) peer(program string) string {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		pkg := program
+		if other, ok := debianPackages[program]; ok {
+			pkg = other
+		}
+		b.fatalf("this case needs %s; install it (on Debian: apt-get install %s)", program, pkg)
+	}
+	out, _ := exec.CommandContext(b.ctx, path, "--version").CombinedOutput()
+	b.versions[strings.TrimSpace(program+" "+versionNumber.FindString(string(out)))] = true
+	return path
+}
+
+// describe names the hardware and the versions behind the current area's figures.
+func (r *rig) describe() string {
+	machine := fmt.Sprintf("%s/%s, %d cores", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	if model := procField("/proc/cpuinfo", "model name"); model != "" {
+		machine += " (" + model + ")"
+	}
+	if kb, err := strconv.Atoi(strings.TrimSuffix(procField("/proc/meminfo", "MemTotal"), " kB")); err == nil {
+		machine += fmt.Sprintf(", %.0f GB", float64(kb)/(1<<20))
+	}
+	versions := append([]string{runtime.Version()}, slices.Sorted(maps.Keys(r.versions))...)
+	return fmt.Sprintf("Measured on %s, shared by clients and servers, with %s.", machine, strings.Join(versions, ", "))
+}
+
+func procField(path, name string) string {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
