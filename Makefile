@@ -2,11 +2,13 @@ GO ?= go
 # For example: make test PKG=./reconcile TESTFLAGS='-run Orphans -v'
 PKG ?= ./...
 TESTFLAGS ?=
+# For example: make bench BENCHFLAGS='-run ^reconcile/ -scale 0.1'
+BENCHFLAGS ?=
 
 # Go's test cache cannot see a server change, so results are never cached.
 GO_TEST = $(GO) test -count=1 $(TESTFLAGS) $(PKG)
 
-.PHONY: build test test-all soak lint clean bin/withservers
+.PHONY: build test test-all soak bench lint clean bin/withservers
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/housekeep ./cmd/housekeep
@@ -16,6 +18,10 @@ test: bin/withservers
 
 test-all: bin/withservers
 	bin/withservers -all -- $(GO_TEST)
+
+bench:
+	$(GO) build -o bin/bench ./bench
+	bin/bench $(BENCHFLAGS)
 
 lint:
 	golangci-lint run ./...
