@@ -1,0 +1,71 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Functions and privileges that came with PostgreSQL 15.
+const sharedStatistics = 15
+
+// hideReads keeps this session's reads out of the counters, if the user may. A session
+// that writes must never do so: autovacuum would not learn of its deletes.
+func (s *session) hideReads(ctx context.Context) error {
+	may := "current_setting('is_superuser')::bool"
+	if s.version >= sharedStatistics {
+		may = "has_parameter_privilege('track_counts', 'SET')"
+	}
+	return s.One(ctx, nil, "SELECT "+may, &s.uncounted)
+}
+
+func (s *session) Usage(ctx context.Context, _ time.Time) (db.Usage, error) {
+	if !s.counting {
+		return db.Usage{Off: "track_counts is off; switch it on in postgresql.conf"}, nil
+	}
+	if s.version >= sharedStatistics {
+		// This session's own counts would otherwise arrive up to ten seconds late, and look like another's.
+		if err := s.DoAll(ctx, nil, "SELECT pg_stat_force_next_flush()"); err != nil {
+			return db.Usage{}, err
+		}
+	}
+	var since db.Time
+	var standby bool
+	err := s.One(ctx, nil, `SELECT GREATEST(pg_postmaster_start_time(), pg_stat_get_db_stat_reset_time(oid)), pg_is_in_recovery()
+		FROM pg_catalog.pg_database WHERE datname = current_database()`, &since, &standby)
+	if err != nil || standby {
+		return db.Usage{Off: "this server is a replica, whose counters are not the ones that were sampled; connect to the primary"}, err
+	}
+	u := db.Usage{Since: since.Time, Counters: map[db.Name]db.Counter{}}
+	return u, s.Catalog(ctx, "usage", nil, func(row db.Scanner) error {
+		var name db.Name
+		var c db.Counter
+		err := row.Scan(&name.Schema, &name.Table, &c.ID, &c.Reads, &c.Writes)
+		u.Counters[name] = c
+		return err
+	})
+}
+
+// Locate lists the main file of the table and of each partition, below the data directory.
+func (s *session) Locate(ctx context.Context, t *db.Table) (site db.Site, err error) {
+	q := s.NewQ()
+	err = s.One(ctx, q, "SELECT COALESCE(string_agg(pg_relation_filepath(id), ' '), '') FROM unnest("+q.Arg(array(ids(t, t.Partitions)))+"::oid[]) id", &site.Key)
+	site.Location = site.Key
+	return site, err
+}
+
+// Remains looks at the files if the user may. If not, it relies on the server, which empties them as the drop commits.
+func (s *session) Remains(ctx context.Context, site db.Site) (left db.Remains, err error) {
+	q := s.NewQ()
+	err = s.One(ctx, q, "SELECT COALESCE(sum((pg_stat_file(path, true)).size), 0)::int8 FROM unnest(string_to_array("+q.Arg(site.Key)+"::text, ' ')) path", &left.Bytes)
+	if errors.Is(err, db.ErrDenied) {
+		return db.Remains{}, nil
+	}
+	if left.Bytes > 0 {
+		left.Why = fmt.Sprintf("the server has not removed %s from its data directory, as can happen in a crash", site.Key)
+	}
+	return left, err
+}

@@ -1,0 +1,108 @@
+package db
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Surveyor is what the catalog knows of who uses tables and where they are stored.
+// No method reads a table's rows, or asks once for each table.
+type Surveyor interface {
+	// Survey leaves out the names that do not exist.
+	Survey(ctx context.Context, names []Name) (map[Name]*Surveyed, error)
+	// Routines lists the code that is stored in the database.
+	Routines(ctx context.Context) ([]Routine, error)
+	// Usage is the engine's record of reads and writes. A history need not go back further than since.
+	Usage(ctx context.Context, since time.Time) (Usage, error)
+	// Locate says where a table is stored, before it is dropped.
+	Locate(ctx context.Context, table *Table) (Site, error)
+	// Remains is what a dropped table still takes up.
+	Remains(ctx context.Context, site Site) (Remains, error)
+}
+
+// Surveyed is a table without its columns, indexes and triggers. Its Bytes include its indexes.
+type Surveyed struct {
+	*Table
+	Owner string
+	// Created is zero where the engine does not keep it.
+	Created time.Time
+}
+
+// Routine is a function, a procedure, a trigger or a scheduled job.
+type Routine struct {
+	// What reads like "procedure reports.close_month".
+	What string
+	// On is the table that a trigger belongs to. Others have only a schema.
+	On   Name
+	Text string
+}
+
+// Usage is either counters, which must be sampled and name nobody, or a history.
+type Usage struct {
+	// Off says why there is no evidence, and how to get some.
+	Off string
+	// Since is when the record begins: the server's start, the last reset, or the reach of the history.
+	Since    time.Time
+	Counters map[Name]Counter
+
+	History  bool
+	Accesses []Access
+	// Lag is how long an access may take to show in the history.
+	Lag time.Duration
+}
+
+// Counter is how much a table has been read and written, in the engine's own units.
+type Counter struct {
+	// ID changes when the table is made again.
+	ID            string
+	Reads, Writes int64
+	// LastWrite is zero unless the engine keeps it.
+	LastWrite time.Time
+	// Blind says why reads of this table would not be counted.
+	Blind string
+}
+
+// Access is the last time that a user read a table, or wrote to it.
+type Access struct {
+	Table Name
+	// User is empty if the history names none.
+	User  string
+	Write bool
+	Last  time.Time
+}
+
+// Site is where a table is stored.
+type Site struct {
+	// Location is for people, and Key for the dialect to find the storage again.
+	Location string `json:"-"`
+	Key      string `json:"key,omitempty"`
+	// Unmanaged says why the storage outlives a drop until a person removes it.
+	Unmanaged string `json:"unmanaged,omitempty"`
+}
+
+// Remains is zero once the space is free.
+type Remains struct {
+	// Bytes is zero if the engine cannot tell.
+	Bytes int64
+	Why   string
+}
+
+const quarantinePrefix = "_hk_retired_"
+
+var quarantineName = regexp.MustCompile(`(?i)^` + quarantinePrefix + `[0-9a-f]{8}_`)
+
+// Quarantined reports whether this is the name of a table that is waiting to be dropped.
+func (n Name) Quarantined() bool {
+	return strings.HasPrefix(n.Table, "_") && quarantineName.MatchString(n.Table)
+}
+
+// Quarantine is a table's name while it waits. The id, of eight hex digits, comes
+// first, so that no limit on the length can make it another table's name.
+func (n Naming) Quarantine(name Name, id string) Name {
+	// MySQL derives the names of constraints from their table's.
+	const spare = len("_ibfk_999")
+	text := n.Tables.Fold(Ident{Text: quarantinePrefix + id + "_"}) + name.Table
+	return Name{name.Schema, strings.TrimRight(strings.ToValidUTF8(text[:min(len(text), n.MaxLength-spare)], ""), " ")}
+}

@@ -1,0 +1,17 @@
+-- A partitioned table counts nothing itself.
+WITH RECURSIVE tree AS (
+  SELECT n.nspname, c.relname, c.oid AS root, c.oid
+  FROM pg_catalog.pg_class c
+  JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+  UNION ALL
+  SELECT t.nspname, t.relname, t.root, i.inhrelid
+  FROM tree t JOIN pg_catalog.pg_inherits i ON i.inhparent = t.oid
+), indexed AS (
+  SELECT indrelid AS oid, sum(pg_stat_get_numscans(indexrelid)) AS scans FROM pg_catalog.pg_index GROUP BY indrelid
+)
+SELECT t.nspname, t.relname, t.root::text,
+  sum(pg_stat_get_numscans(t.oid) + COALESCE(x.scans, 0))::int8,
+  sum(pg_stat_get_tuples_inserted(t.oid) + pg_stat_get_tuples_updated(t.oid) + pg_stat_get_tuples_deleted(t.oid))::int8
+FROM tree t LEFT JOIN indexed x ON x.oid = t.oid
+GROUP BY t.nspname, t.relname, t.root
