@@ -36,6 +36,7 @@ const (
 	JobStaging   Job = "staging"
 	JobRetention Job = "retention"
 	JobReconcile Job = "reconcile"
+	JobRetire    Job = "retire"
 	JobRestore   Job = "restore"
 )
 
@@ -56,6 +57,9 @@ const (
 	ActionMoveOrphans     Action = "move_orphans"
 	ActionTagOrphans      Action = "tag_orphans"
 	ActionClearTags       Action = "clear_tags"
+	ActionQuarantine      Action = "quarantine"
+	ActionUnquarantine    Action = "unquarantine"
+	ActionReleaseSpace    Action = "release_space"
 	ActionRestore         Action = "restore"
 )
 
@@ -79,6 +83,10 @@ const (
 	GuardDateFormat       Guard = "date_format"
 	GuardColumn           Guard = "column"
 	GuardPartitions       Guard = "partitions"
+	GuardInUse            Guard = "in_use"
+	GuardUnknownUse       Guard = "unknown_use"
+	GuardStillWritten     Guard = "still_written"
+	GuardResurrected      Guard = "resurrected"
 	GuardConflict         Guard = "conflict"
 	GuardNarrowing        Guard = "narrowing"
 )

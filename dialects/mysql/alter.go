@@ -17,6 +17,8 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 		return []string{"TRUNCATE TABLE " + name}
 	case ddl.Kind == db.DropPartitions:
 		return []string{"ALTER TABLE " + name + " DROP PARTITION " + names(q, ddl.Partitions)}
+	case ddl.Kind == db.Rename:
+		return []string{"RENAME TABLE " + name + " TO " + q.Name(ddl.To)}
 	case ddl.Kind == db.Vacuum:
 		return []string{"ALTER TABLE " + name + " FORCE, ALGORITHM = INPLACE, LOCK = NONE"}
 	case ddl.Kind == db.Forget && s.mariaDB:
@@ -32,6 +34,8 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 	switch ddl.Kind {
 	case db.Forget:
 		return gone, s.forget(ctx, ddl)
+	case db.Rename: // MariaDB cannot rename a table that it has locked
+		return s.Locked(ctx, ddl, premise)
 	case db.CreateCopy, db.AddColumns, db.Vacuum:
 		return s.Locked(ctx, ddl, premise)
 	}

@@ -42,6 +42,11 @@ func connect(ctx context.Context, at db.Address) (db.Session, error) {
 	if s.Session, err = portable.Open(ctx, s, sql.OpenDB(connector)); err != nil {
 		return nil, err
 	}
+	if at.ReadOnly && at.Uncounted {
+		if err := s.hideReads(ctx); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
 	if err := s.greet(ctx, at.ReadOnly); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -78,7 +78,7 @@ func (s *session) alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 		return db.Removed{}, s.maintain(ctx, ddl)
 	}
 	return s.Committed(ctx, func() (db.Removed, error) {
-		if ddl.Kind == db.Truncate || ddl.Kind == db.Drop {
+		if ddl.Kind == db.Truncate || ddl.Kind == db.Drop || ddl.Kind == db.Rename {
 			t := *ddl.Table
 			whole := []db.Partition{{Name: t.Name, ID: t.ID}}
 			if err := s.lock(ctx, s.NewQ().Name(t.Name), ""); err != nil {

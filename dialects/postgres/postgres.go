@@ -32,6 +32,9 @@ type session struct {
 	schema   string
 	// direct is false behind a pooler, where nothing may outlast a transaction.
 	direct bool
+	// counting is the server's track_counts, and uncounted keeps this session's reads out of the counters.
+	counting, uncounted bool
+	version             int
 	// warning is the server's last one.
 	warning string
 }
@@ -58,7 +61,10 @@ func connect(ctx context.Context, at db.Address) (db.Session, error) {
 	if s.Session, err = portable.Open(ctx, s, stdlib.OpenDB(*config)); err != nil {
 		return nil, err
 	}
-	if err := s.greet(ctx); err != nil {
+	if err = s.greet(ctx); err == nil && at.ReadOnly && at.Uncounted {
+		err = s.hideReads(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -73,14 +79,14 @@ func badURL(err error) error {
 }
 
 func (s *session) greet(ctx context.Context) error {
-	var version int
 	var pid uint32
-	err := s.One(ctx, nil, "SELECT current_setting('server_version_num')::int / 10000, pg_backend_pid(), COALESCE(current_schema(), '')", &version, &pid, &s.schema)
+	err := s.One(ctx, nil, "SELECT current_setting('server_version_num')::int / 10000, pg_backend_pid(), COALESCE(current_schema(), ''), current_setting('track_counts')::bool",
+		&s.version, &pid, &s.schema, &s.counting)
 	if err != nil {
 		return err
 	}
-	if version < oldest {
-		return fmt.Errorf("the server is PostgreSQL %d; housekeep needs %d or later", version, oldest)
+	if s.version < oldest {
+		return fmt.Errorf("the server is PostgreSQL %d; housekeep needs %d or later", s.version, oldest)
 	}
 	return s.native(func(conn *pgx.Conn) error {
 		// A pooler makes up the process id that it sends at login.
@@ -110,6 +116,9 @@ func (s *session) Begin() string {
 // begin makes every setting for the one transaction. With row_security off, a
 // policy that would hide rows is an error.
 func (s *session) begin(mode string) string {
+	if s.uncounted {
+		mode += "; SET LOCAL track_counts = off"
+	}
 	return fmt.Sprintf("BEGIN ISOLATION LEVEL %s; SET LOCAL lock_timeout = %d; SET LOCAL row_security = %t; "+
 		"SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL extra_float_digits = 3; SET LOCAL jit = off",
 		mode, s.Settings.LockTimeout.Milliseconds(), s.Settings.AllowHidden)
@@ -175,9 +184,8 @@ func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err
 // Activity adds a digest of the rows' versions, because the counters arrive some seconds late.
 func (s *session) Activity(ctx context.Context, t *db.Table, deep bool) (a db.Activity, err error) {
 	var size int64
-	var counted bool
-	err = s.Catalog(ctx, "activity", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&a.Mark, &size, &counted) })
-	if err == nil && (size <= db.QuickScan || deep && !counted) {
+	err = s.Catalog(ctx, "activity", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&a.Mark, &size) })
+	if err == nil && (size <= db.QuickScan || deep && !s.counting) {
 		err = s.One(ctx, nil, "SELECT count(*) || ':' || COALESCE(sum(xmin::text::int8), 0) FROM "+s.NewQ().Name(t.Name), &a.Digest)
 	}
 	return a, err

@@ -152,7 +152,7 @@ func (w *Warehouse) list(ctx context.Context, c db.Catalog) error {
 	naming := c.Naming()
 	w.auditSchemas = ledger.Schemas(naming, entries)
 	w.Catalog = policy.Catalog{Naming: naming, Entries: entries, Own: func(name db.Name) bool {
-		return slices.ContainsFunc(w.auditSchemas, func(schema string) bool { return naming.Owns(schema, name) })
+		return name.Quarantined() || slices.ContainsFunc(w.auditSchemas, func(schema string) bool { return naming.Owns(schema, name) })
 	}}
 	return nil
 }

@@ -48,6 +48,8 @@ const (
 	// DropDetached finishes a DropPartitions that was cut off after the detach.
 	DropDetached     DDLKind = "drop_detached"
 	CreatePartitions DDLKind = "create_partitions"
+	// Rename gives a table the name To, in the same schema.
+	Rename DDLKind = "rename"
 	// Vacuum is the engine's non-blocking clean-up.
 	Vacuum DDLKind = "vacuum"
 	// Forget clears old values of Columns from statistics and free pages.
@@ -61,6 +63,8 @@ const (
 type DDL struct {
 	Kind  DDLKind
 	Table *Table
+	// To is the new name in a Rename.
+	To Name
 	// Partitions share a parent.
 	Partitions []Partition
 	// Spare, if set, is the rows that must not be lost. One in the partitions, under the lock, is ErrChanged.

@@ -59,6 +59,8 @@ const (
 	TraitRules            Trait = "rules"
 	TraitNoReplicaID      Trait = "no_replica_identity"
 	TraitHiddenDependents Trait = "hidden_dependents"
+	// TraitExternal means that the rows are in files which outlive the table.
+	TraitExternal Trait = "external"
 	// TraitNeedsPartition means that the last partition cannot be dropped.
 	TraitNeedsPartition Trait = "needs_partition"
 	// TraitCounterResets means that TRUNCATE restarts the table's auto-increment counter.

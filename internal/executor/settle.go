@@ -94,7 +94,7 @@ func (w *worker) close(ctx context.Context, e ledger.Entry, f finding) error {
 
 func (w *worker) happened(ctx context.Context, intent *ledger.Intent, f finding) bool {
 	switch intent.Kind {
-	case db.Drop:
+	case db.Drop, db.Rename:
 		return f.table == nil
 	case db.DropPartitions, db.DropDetached:
 		return f.attached == nil && f.detached == nil

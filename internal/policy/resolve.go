@@ -152,6 +152,8 @@ func expand[R anyRule](r *resolver, job result.Job, rules []R) []Target[R] {
 
 func (c Catalog) changeable(e db.Entry) error {
 	switch {
+	case e.Name.Quarantined():
+		return fmt.Errorf("%s is a table in quarantine; \"housekeep tables\" shows its own name, and \"housekeep retire NAME --undo\" brings it back", e.Name)
 	case c.Own(e.Name):
 		return fmt.Errorf("%s belongs to housekeep's audit schema, which no rule may name", e.Name)
 	case e.Kind == db.KindPartition:

@@ -24,6 +24,10 @@ func (s *Session) Statements(q *Q, ddl db.DDL) []string {
 			columns[i] = "ALTER TABLE " + q.Name(ddl.Table.Name) + " ADD COLUMN " + columns[i]
 		}
 		return columns
+	case db.Rename:
+		if s.e.DDL(q, ddl) == nil {
+			return []string{"ALTER TABLE " + q.Name(ddl.Table.Name) + " RENAME TO " + s.e.Quote(ddl.To.Table)}
+		}
 	case db.Drop:
 		return []string{"DROP TABLE " + q.Name(ddl.Table.Name)}
 	}

@@ -10,6 +10,6 @@ WITH RECURSIVE tree AS (
 SELECT md5(string_agg(concat_ws(':', t.oid, pg_relation_filenode(t.oid), pg_relation_size(t.oid),
     pg_stat_get_tuples_inserted(t.oid), pg_stat_get_tuples_updated(t.oid), pg_stat_get_tuples_deleted(t.oid)), ' ' ORDER BY t.oid)
     || COALESCE(pg_stat_get_db_stat_reset_time((SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()))::text, '')),
-  sum(pg_relation_size(t.oid))::int8, current_setting('track_counts')::bool
+  sum(pg_relation_size(t.oid))::int8
 FROM tree t
 HAVING count(*) > 0
