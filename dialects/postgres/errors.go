@@ -3,11 +3,13 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
@@ -27,6 +29,9 @@ func (s *session) Classify(err error) *db.Error {
 		if failed, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 			lines := strings.Split(errors.Unwrap(failed).Error(), "\n")
 			return &db.Error{Message: strings.TrimSpace(lines[len(lines)-1])}
+		}
+		if errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return portable.Lost()
 		}
 		return nil
 	}

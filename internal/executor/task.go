@@ -144,6 +144,13 @@ func (r *running) conclude(ctx context.Context, err error) {
 	case own.Status == result.StepPlanned && r.Record != nil:
 		own.Reason = "mode is report: " + own.Reason
 	}
+	if !r.journalled && (own.Status == result.StepFailed || own.Status == result.StepBusy) {
+		// It never began, so its forecasts must not pass for work done.
+		for i := range r.entries {
+			s := &r.entries[i].Step
+			s.Rows, s.Bytes, s.Estimated = 0, 0, false
+		}
+	}
 	for i := range r.entries[1:] {
 		other := &r.entries[i+1].Step
 		if other.Status = own.Status; other.Rows == 0 && err == nil {

@@ -63,10 +63,13 @@ func (s *Session) Clean(ctx context.Context, err error) error {
 		return classified
 	}
 	if errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
-		return &db.Error{Message: "the connection to the database was lost"}
+		return Lost()
 	}
 	return err
 }
+
+// Lost is the error of a connection that has ended.
+func Lost() *db.Error { return &db.Error{Message: "the connection to the database was lost"} }
 
 // InTransaction reports whether a transaction is open.
 func (s *Session) InTransaction() bool { return s.inTx }
