@@ -3,11 +3,19 @@ package executor
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
 )
+
+// mainLease is taken by every run that names no other.
+const mainLease = "run"
+
+// longestTurn bounds the wait for a named lease, unless max_runtime does.
+const longestTurn = time.Hour
 
 // keeper holds the lease on a connection of its own, through reads that outlast it.
 type keeper struct {
@@ -21,10 +29,18 @@ func startKeeper(ctx context.Context, e *Executor, lease ledger.Lease) (*keeper,
 	if err != nil {
 		return nil, err
 	}
-	k := &keeper{lease: lease, session: session}
-	if err := k.acquire(ctx, e); err != nil {
+	// A server takes a moment to notice that a killed client has gone.
+	patience := time.Second
+	if lease.Name != mainLease {
+		patience = e.Patience()
+	}
+	if lease.Announced, err = session.Announce(ctx, lease.Token); err == nil {
+		err = e.acquire(ctx, session, lease, patience)
+	}
+	if err != nil {
 		return nil, errors.Join(err, session.Close())
 	}
+	k := &keeper{lease: lease, session: session}
 	beating, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
 	k.stop = func() { cancel(); <-stopped }
@@ -38,15 +54,43 @@ func startKeeper(ctx context.Context, e *Executor, lease ledger.Lease) (*keeper,
 	return k, nil
 }
 
-// acquire waits a moment, since a server takes one to notice that a killed client has gone.
-func (k *keeper) acquire(ctx context.Context, e *Executor) (err error) {
-	if k.lease.Announced, err = k.session.Announce(ctx, k.lease.Token); err != nil {
-		return err
+// Patience is how long a command waits for another run that is alive and at work.
+func (e *Executor) Patience() time.Duration {
+	if limit := *e.limits(policy.Rule{}).MaxRuntime; limit > 0 {
+		return limit
 	}
-	for deadline := time.Now().Add(time.Second); ; {
-		err := e.Run.Ledger.Acquire(ctx, k.session, k.lease, e.now())
-		if !IsBusy(err) || time.Now().After(deadline) || sleep(ctx, 100*time.Millisecond) != nil {
+	return longestTurn
+}
+
+func (e *Executor) acquire(ctx context.Context, s db.Session, lease ledger.Lease, patience time.Duration) error {
+	start, told := time.Now(), false
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 400*time.Millisecond) {
+		err := e.Run.Ledger.Acquire(ctx, s, lease, e.now())
+		if !IsBusy(err) || time.Since(start) > patience {
+			return err
+		}
+		if !told && time.Since(start) > 5*time.Second {
+			told = true
+			e.Log.Warn("waiting", "why", err)
+		}
+		if sleep(ctx, pause/2+rand.N(pause/2)) != nil {
 			return err
 		}
 	}
+}
+
+// exclude keeps other runs' exclusive units off the unit's table until release is called.
+func (w *worker) exclude(ctx context.Context) (release func(), err error) {
+	if !w.view.Unit.Exclusive || w.view.DryRun {
+		return func() {}, nil
+	}
+	lease := w.keeper.lease
+	lease.Name = "table " + w.view.Unit.Table.String()
+	if err := w.acquire(ctx, w.session, lease, 10*w.lockTimeout()); err != nil {
+		return nil, err
+	}
+	return func() {
+		// One that cannot be released ends with the run's own.
+		_ = w.note(ctx, func(ctx context.Context, tx db.Tx) error { return w.Run.Ledger.Release(ctx, tx, lease) })
+	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
@@ -19,7 +20,8 @@ var (
 )
 
 // Lease is the right to change tables. Every change renews it in its own
-// transaction, so a run that has lost it commits nothing more.
+// transaction, so a run that has lost it commits nothing more. A run may hold
+// several under its one token: renewing one keeps them all, and all are lost together.
 type Lease struct {
 	Name, Token string
 	// Holder says who, for the message that others get.
@@ -33,45 +35,98 @@ type leaseRow struct {
 	expires db.Time
 }
 
-// Acquire takes a lease that is free, has lapsed, or whose holder is known to be gone.
-func (l *Ledger) Acquire(ctx context.Context, s db.Session, lease Lease, now time.Time) error {
-	old, err := first(ctx, l, s, db.Q("SELECT name, token, holder, announced, expires_at FROM ? WHERE name = ?", l.Table("leases"), lease.Name),
+func (l *Ledger) leases(ctx context.Context, r db.Querier) ([]leaseRow, error) {
+	return collect(ctx, l, r, db.Q("SELECT name, token, holder, announced, expires_at FROM ? ORDER BY name", l.Table("leases")),
 		func(row db.Scanner, r *leaseRow) error {
 			return row.Scan(&r.Name, &r.Token, &r.Holder, &r.Announced, &r.expires)
 		})
+}
+
+// reap takes every lease from those holders of a picked one who are silent or gone. It returns the picked leases that stay.
+func (l *Ledger) reap(ctx context.Context, s db.Session, now time.Time, picked func(Lease) bool) (living []Lease, err error) {
+	rows, err := l.leases(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	seen := map[string]bool{}
+	for _, row := range rows {
+		if !picked(row.Lease) || seen[row.Token] {
+			continue
+		}
+		seen[row.Token] = true
+		all := slices.DeleteFunc(slices.Clone(rows), func(other leaseRow) bool { return other.Token != row.Token })
+		alive := slices.ContainsFunc(all, func(r leaseRow) bool { return r.expires.After(now) })
+		if alive && row.Announced {
+			if alive, err = s.Present(ctx, row.Token); err != nil {
+				return nil, err
+			}
+		}
+		if !alive {
+			err = l.revoke(ctx, s, all)
+			// A holder that is frozen in mid-transaction still locks its row, and could yet commit.
+			if alive = errors.Is(err, ErrLeaseHeld) || errors.Is(err, db.ErrLocked); err != nil && !alive {
+				return nil, err
+			}
+		}
+		if alive {
+			living = append(living, row.Lease)
+		}
+	}
+	return living, nil
+}
+
+// revoke fails with ErrLeaseHeld if a lease has changed since it was read.
+func (l *Ledger) revoke(ctx context.Context, s db.Session, rows []leaseRow) error {
+	return s.InTx(ctx, func(tx db.Tx) error {
+		for _, r := range rows {
+			n, err := tx.Exec(ctx, db.Q("DELETE FROM ? WHERE name = ? AND token = ? AND expires_at = ?", l.Table("leases"), r.Name, r.Token, r.expires.Time))
+			if err != nil {
+				return err
+			} else if n == 0 {
+				return ErrLeaseHeld
+			}
+		}
+		return nil
+	})
+}
+
+// Reap takes their leases from all runs that are silent or gone. A run without a lease changes nothing more.
+func (l *Ledger) Reap(ctx context.Context, s db.Session, except string, now time.Time) error {
+	_, err := l.reap(ctx, s, now, func(other Lease) bool { return other.Token != except })
+	return err
+}
+
+// Acquire takes a lease that is free, has lapsed, or whose holder is known to be gone.
+func (l *Ledger) Acquire(ctx context.Context, s db.Session, lease Lease, now time.Time) error {
+	rival := func(other Lease) bool { return other.Name == lease.Name && other.Token != lease.Token }
+	living, err := l.reap(ctx, s, now, rival)
 	if err != nil {
 		return err
+	} else if living != nil {
+		return fmt.Errorf("%w: %s, by %s; run again when it has ended, or at most a minute after it was killed", ErrLeaseHeld, living[0].Token, living[0].Holder)
 	}
-	alive := old.Token != ""
-	if alive && old.Announced {
-		if alive, err = s.Present(ctx, old.Token); err != nil {
+	err = s.InTx(ctx, func(tx db.Tx) error {
+		if held, err := l.update(ctx, tx, "leases", lease.key(), field{"expires_at", now.Add(LeaseTime)}); held || err != nil {
 			return err
 		}
-	}
-	if alive && old.expires.After(now) {
-		return fmt.Errorf("%w: %s, by %s; run again when it has ended, or at most a minute after it was killed", ErrLeaseHeld, old.Token, old.Holder)
-	}
-	name := field{"name", lease.Name}
-	set := []field{{"token", lease.Token}, {"holder", lease.Holder}, {"announced", lease.Announced}, {"expires_at", now.Add(LeaseTime)}}
-	err = s.InTx(ctx, func(tx db.Tx) error {
-		if old.Name == "" {
-			return l.insert(ctx, tx, "leases", append(set, name)...)
-		}
-		won, err := l.update(ctx, tx, "leases", []field{name, {"token", old.Token}, {"expires_at", old.expires.Time}}, set...)
-		if err == nil && !won {
-			err = ErrLeaseHeld
-		}
-		return err
+		return l.insert(ctx, tx, "leases", append(lease.key(), field{"holder", lease.Holder}, field{"announced", lease.Announced}, field{"expires_at", now.Add(LeaseTime)})...)
 	})
 	if errors.Is(err, db.ErrDuplicate) {
 		return ErrLeaseHeld
+	} else if err != nil {
+		return err
 	}
-	return err
+	// Where keys are not enforced, two may both have inserted. The later one, at least, sees the other.
+	rows, err := l.leases(ctx, s)
+	if err != nil || !slices.ContainsFunc(rows, func(r leaseRow) bool { return rival(r.Lease) }) {
+		return err
+	}
+	return errors.Join(ErrLeaseHeld, s.InTx(ctx, func(tx db.Tx) error { return l.Release(ctx, tx, lease) }))
 }
 
 func (lease Lease) key() []field { return []field{{"name", lease.Name}, {"token", lease.Token}} }
 
-// Renew fails with ErrLeaseLost if the lease is another's.
+// Renew fails with ErrLeaseLost if the lease has been taken away.
 func (l *Ledger) Renew(ctx context.Context, tx db.Tx, lease Lease, now time.Time) error {
 	held, err := l.update(ctx, tx, "leases", lease.key(), field{"expires_at", now.Add(LeaseTime)})
 	if err == nil && !held {
@@ -82,6 +137,6 @@ func (l *Ledger) Renew(ctx context.Context, tx db.Tx, lease Lease, now time.Time
 
 // Release frees the lease if it is still this holder's.
 func (l *Ledger) Release(ctx context.Context, tx db.Tx, lease Lease) error {
-	_, err := l.update(ctx, tx, "leases", lease.key(), field{"token", ""})
+	_, err := tx.Exec(ctx, db.Q("DELETE FROM ? WHERE name = ? AND token = ?", l.Table("leases"), lease.Name, lease.Token))
 	return err
 }

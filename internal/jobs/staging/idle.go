@@ -21,7 +21,9 @@ type idleness struct {
 }
 
 func (c cleanup) idleness(ctx context.Context) (idleness, error) {
-	if c.rule.Idle.IsZero() {
+	if c.rule.Idle == nil {
+		return idleness{evidence: "no run of its pipeline accounts for it"}, nil
+	} else if c.rule.Idle.IsZero() {
 		return idleness{enough: true, evidence: "cleaned on every run"}, nil
 	}
 	seen, err := c.v.DB.Activity(ctx, c.t, true)
@@ -66,7 +68,7 @@ func (c cleanup) sight(s ledger.Sighting) func(context.Context, job.Write) error
 func (c cleanup) forget() func(context.Context, job.Write) error { return c.forgetIf(true) }
 
 func (c cleanup) forgetIf(needed bool) func(context.Context, job.Write) error {
-	if !needed || c.rule.Idle.IsZero() {
+	if !needed || c.rule.Idle == nil || c.rule.Idle.IsZero() {
 		return nil
 	}
 	return c.sight(ledger.Sighting{})

@@ -1,0 +1,38 @@
+package mysql
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// beside is a session under LOCK TABLES. That hides every other table from it,
+// so the audit schema is read over a second connection.
+type beside struct{ *session }
+
+func (b beside) Query(ctx context.Context, query db.Query, each func(db.Scanner) error) error {
+	// Others wait for the lock meanwhile, and this connection has no timeouts of its own.
+	limited, cancel := context.WithTimeoutCause(ctx, max(b.Settings.LockTimeout, portable.Patience), db.ErrLocked)
+	defer cancel()
+	q := b.NewQ()
+	text, args := q.Final(q.Expand(query))
+	rows, err := b.Pool.QueryContext(limited, text, args...)
+	if err != nil {
+		return b.Clean(limited, err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return b.Clean(limited, rows.Err())
+}
+
+func (s *session) underLock(premise func(db.Reader) error) func(db.Reader) error {
+	if premise == nil {
+		return nil
+	}
+	return func(db.Reader) error { return premise(beside{s}) }
+}

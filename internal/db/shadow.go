@@ -1,0 +1,48 @@
+package db
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+)
+
+// TableMark stands for a table's quoted name in SQL that a policy gives.
+const TableMark = "{table}"
+
+// The DDL of a pipeline's run.
+const (
+	// Create makes Table, of which only the name is known: by SQL, or else empty and like From.
+	Create DDLKind = "create"
+	// Swap gives Table the rows of From in place of its own, all at once. It may leave From behind.
+	Swap DDLKind = "swap"
+)
+
+const shadowSuffix = "__hk_shadow"
+
+// Shadow is the table that a load fills in place of one that will be swapped.
+func (n Naming) Shadow(of Name) Name {
+	name, room := of.Table, n.MaxLength-len(shadowSuffix)
+	if len(name) > room {
+		hash := fmt.Sprintf("_%.4x", sha256.Sum256([]byte(name)))
+		name = strings.ToValidUTF8(name[:room-len(hash)], "") + n.Tables.Fold(Ident{Text: hash})
+	}
+	return Name{of.Schema, name + n.Tables.Fold(Ident{Text: shadowSuffix})}
+}
+
+// IsShadow reports a name that Naming.Shadow gives.
+func (n Name) IsShadow() bool { return strings.HasSuffix(strings.ToLower(n.Table), shadowSuffix) }
+
+// Verbatim is an argument of a Query that is SQL, question marks and all.
+type Verbatim string
+
+// About is a user's SQL with a table's name in place of each TableMark.
+func (sql Raw) About(table Name) Query {
+	var q Query
+	for i, piece := range strings.Split(string(sql), TableMark) {
+		if i > 0 {
+			q.Text, q.Args = q.Text+"?", append(q.Args, table)
+		}
+		q.Text, q.Args = q.Text+"?", append(q.Args, Verbatim(piece))
+	}
+	return q
+}

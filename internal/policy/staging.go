@@ -1,0 +1,252 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Staging is a rule for scratch tables.
+type Staging struct {
+	Rule
+	Kind StagingKind
+	// Idle is for tables that no pipeline's run accounts for. Only a rule with a pipeline may lack it.
+	Idle *Duration
+
+	OnStart OnStart
+	// After says how long each of the four outcomes keeps a run's tables.
+	After map[result.LoadStatus]Keep
+	// In Validate and Create, db.TableMark stands for the table.
+	Validate, Create []db.Raw
+	Like             db.Pattern
+	Archive          bool
+}
+
+// StagingKind decides between TRUNCATE and DROP.
+type StagingKind string
+
+// The kinds.
+const (
+	Auto      StagingKind = "auto"
+	Reused    StagingKind = "reused"
+	Temporary StagingKind = "temporary"
+)
+
+// OnStart is what happens to a table before a load. The zero value is nothing.
+type OnStart string
+
+// The choices.
+const (
+	CleanOnStart OnStart = "clean"
+	SwapOnStart  OnStart = "swap"
+)
+
+// Creates reports whether the rule can make a table that is missing.
+func (s Staging) Creates() bool { return s.Create != nil || !s.Like.IsZero() }
+
+// Outcomes are the ways in which a pipeline's run can end.
+var Outcomes = []result.LoadStatus{result.LoadSuccess, result.LoadFailure, result.LoadCancel, result.LoadPartial}
+
+// Keep is how long a run's data stays: for a time, for ever, or until the pipeline next succeeds.
+type Keep struct {
+	Duration
+	UntilSuccess bool
+}
+
+var untilSuccess = Keep{Duration{text: "T2"}, true}
+
+// Canonical is text that ParseKeep reads back under any policy.
+func (k Keep) Canonical() string {
+	if k.UntilSuccess {
+		return "T2"
+	}
+	return k.Duration.Canonical()
+}
+
+func (k Keep) same(other Keep) bool {
+	return k.UntilSuccess == other.UntilSuccess && k.Same(other.Duration)
+}
+
+// Outlasts takes a wait for a success to be longer than any time but for ever.
+func (k Keep) Outlasts(other Keep) bool {
+	if k.UntilSuccess || other.UntilSuccess {
+		return k.forever || !other.forever && !other.UntilSuccess
+	}
+	return other.shorter(k.Duration)
+}
+
+func defaultClasses() map[string]Duration {
+	return map[string]Duration{"T0": {text: "T0"}, "T1": {clock: day, text: "T1 (24 hours)"}}
+}
+
+// ParseKeep reads a duration, one of the policy's classes, or the word keep.
+func (p *Policy) ParseKeep(s string) (Keep, error) {
+	switch s = strings.TrimSpace(s); strings.ToLower(s) {
+	case "t2":
+		return untilSuccess, nil
+	case "keep":
+		return Keep{Duration: Duration{forever: true, text: "keep"}}, nil
+	}
+	d, err := loader{p}.age(s)
+	return Keep{Duration: d}, err
+}
+
+// DefaultAfter is what each outcome keeps unless a rule says otherwise.
+func (p *Policy) DefaultAfter() map[result.LoadStatus]Keep {
+	return map[result.LoadStatus]Keep{
+		result.LoadSuccess: {Duration: p.classes["T0"]}, result.LoadPartial: untilSuccess,
+		result.LoadFailure: {Duration: p.classes["T1"]}, result.LoadCancel: {Duration: p.classes["T1"]},
+	}
+}
+
+var pipelineName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:-]*$`)
+
+// ParsePipeline checks a pipeline's name.
+func ParsePipeline(s string) (string, error) {
+	if len(s) > 100 || !pipelineName.MatchString(s) {
+		return "", fmt.Errorf("%.110q cannot name a pipeline; use up to 100 letters, digits and the signs _ . : -", s)
+	}
+	return s, nil
+}
+
+// RulesOf lists the rules, of every job, that name a pipeline.
+func (p *Policy) RulesOf(pipeline string) []Rule {
+	return slices.DeleteFunc(p.commonRules(), func(r Rule) bool { return !slices.Contains(r.Pipelines, pipeline) })
+}
+
+// Pipelines lists the names that the rules give, in order and each once.
+func (p *Policy) Pipelines() (names []string) {
+	for _, r := range p.commonRules() {
+		names = union(names, r.Pipelines)
+	}
+	return names
+}
+
+func (p *Policy) commonRules() []Rule {
+	return slices.Concat(commonOf(p.Staging), commonOf(p.Retention), commonOf(p.Reconcile))
+}
+
+func commonOf[R anyRule](rules []R) (common []Rule) {
+	for _, r := range rules {
+		common = append(common, r.Common())
+	}
+	return common
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+func (l loader) staging(n *node) (Staging, error) {
+	r := Staging{Kind: Auto, After: l.DefaultAfter()}
+	ofPipeline := fields{
+		"on_start": value(&r.OnStart, OneOf(CleanOnStart, SwapOnStart)),
+		"validate": values(&r.Validate, statement),
+		"create":   values(&r.Create, statement),
+		"like":     value(&r.Like, db.ParsePattern),
+	}
+	given := map[result.LoadStatus]Keep{}
+	for _, outcome := range Outcomes {
+		ofPipeline["on_"+string(outcome)] = func(n *node) error {
+			var keep Keep
+			err := value(&keep, l.ParseKeep)(n)
+			given[outcome] = keep
+			return err
+		}
+	}
+	own := fields{
+		"kind": value(&r.Kind, OneOf(Auto, Reused, Temporary)),
+		"idle": optional(&r.Idle, l.finiteAge),
+	}
+	maps.Copy(own, ofPipeline)
+	if err := l.rule(&r.Rule, n, own); err != nil {
+		return r, err
+	}
+	maps.Copy(r.After, given)
+	for _, key := range n.keys {
+		if ofPipeline[key.text] != nil && r.Pipelines == nil {
+			return r, key.at.Errorf("%s is about a load; add \"pipeline: NAME\" to the rule, and run the load with \"housekeep pipeline run NAME -- COMMAND\"", key.text)
+		}
+	}
+	if keep, ok := given[result.LoadSuccess]; ok && r.OnStart == SwapOnStart && !keep.forever {
+		return r, errors.New("on_start: swap never cleans the live table; remove on_success")
+	}
+	return r, r.check()
+}
+
+// statement leaves off the semicolon, with which people end SQL out of habit.
+func statement(s string) (db.Raw, error) {
+	if s = strings.TrimRight(s, "; \t\n"); s == "" || strings.ContainsRune(s, 0) {
+		return "", errors.New("expected one SQL statement")
+	}
+	return db.Raw(s), nil
+}
+
+func (s Staging) check() error {
+	globs := slices.ContainsFunc(s.Tables, db.Pattern.IsGlob)
+	switch {
+	case s.Idle == nil && s.Pipelines == nil:
+		return errors.New("say when these tables may be cleaned: \"idle: 2 days\" waits until nothing has written to them for that long, \"idle: T0\" cleans on every run, and \"pipeline: NAME\" goes by how a load ended")
+	case s.Create != nil && !s.Like.IsZero():
+		return errors.New("create and like both say how to make the table; keep one")
+	case s.Like.IsGlob():
+		return errors.New("like names one table, without wildcards")
+	case s.Creates() && !slices.ContainsFunc(s.Tables, func(p db.Pattern) bool { return !p.IsGlob() }):
+		return errors.New("a glob does not say which table to create; give its name under tables")
+	case s.Create != nil && len(s.Tables) > 1 && !strings.Contains(string(s.Create[0]), db.TableMark):
+		return fmt.Errorf("the rule has several tables, so create must say %s in place of a name; or give each table its own rule", db.TableMark)
+	case s.OnStart != SwapOnStart:
+		return nil
+	case globs:
+		return errors.New("on_start: swap replaces each of the rule's tables, so give their names and no glob")
+	case s.Kind == Temporary || s.Idle != nil:
+		return errors.New("on_start: swap never cleans the live table; remove kind and idle")
+	case s.Mode == Report:
+		return errors.New("under mode: report there would be no shadow table for the load to fill; remove it, or on_start")
+	}
+	return nil
+}
+
+// mergeStaging lets several pipelines share a table, if their rules agree on what happens to it.
+func mergeStaging(ts []Target[Staging]) (Staging, error) {
+	first := ts[0].Rule
+	for _, t := range ts[1:] {
+		if key := first.differs(t.Rule); key != "" {
+			return first, t.Rule.At.Errorf("%s is also under the staging rule on line %d, which differs in %s; make them agree, or add \"exclude: [%[1]s]\" to one of the two rules", t.Table, first.At.Line, key)
+		}
+		first.merged = append(slices.Clip(first.merged), t.Rule.Name)
+		first.Pipelines = union(first.Pipelines, t.Rule.Pipelines)
+	}
+	return first, nil
+}
+
+// differs leaves out validate, which each pipeline takes from its own rules.
+func (s Staging) differs(other Staging) string {
+	for _, outcome := range Outcomes {
+		if !s.After[outcome].same(other.After[outcome]) {
+			return "on_" + string(outcome)
+		}
+	}
+	switch {
+	case s.Kind != other.Kind:
+		return "kind"
+	case (s.Idle == nil) != (other.Idle == nil) || s.Idle != nil && !s.Idle.Same(*other.Idle):
+		return "idle"
+	case cmp.Or(s.Mode, Enforce) != cmp.Or(other.Mode, Enforce):
+		return "mode"
+	case s.OnStart != other.OnStart:
+		return "on_start"
+	case s.Archive != other.Archive:
+		return "archive"
+	case !slices.Equal(s.Create, other.Create) || s.Like.String() != other.Like.String():
+		return "create or like"
+	}
+	return ""
+}
