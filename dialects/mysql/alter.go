@@ -47,7 +47,7 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 	if err := s.confirm(ctx, &ddl); err != nil {
 		return gone, err
 	}
-	return s.Locked(ctx, ddl, premise)
+	return s.Locked(ctx, ddl, s.underLock(premise))
 }
 
 func (s *session) unlock(ctx context.Context) error {

@@ -34,6 +34,8 @@ type run struct {
 	Options
 	warehouse *Warehouse
 	shared    *job.Run
+	// lease, if check sets it, lets the command run beside an apply.
+	lease string
 	// exec is nil during check.
 	exec *executor.Executor
 }
@@ -96,7 +98,7 @@ func (r *run) prepare(ctx context.Context, c command) (config executor.Config, e
 		}
 	}
 	config = executor.Config{
-		Run: r.shared, Session: w.Session, Flags: r.Limits, Defaults: r.Policy.Limits.Or(policy.DefaultLimits()), ShowSQL: r.ShowSQL, Log: r.log,
+		Run: r.shared, Lease: r.lease, Session: w.Session, Flags: r.Limits, Defaults: r.Policy.Limits.Or(policy.DefaultLimits()), ShowSQL: r.ShowSQL, Log: r.log,
 		Connect: func(ctx context.Context) (db.Session, error) { return r.session(ctx, !r.Apply) },
 	}
 	if r.Apply {

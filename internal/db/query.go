@@ -6,7 +6,7 @@ import (
 )
 
 // Query is portable SQL on the audit schema. Each ? in Text stands for the
-// next of Args: a Name is quoted in place, and anything else is bound.
+// next of Args: a Name is quoted in place, Verbatim is SQL, and anything else is bound.
 type Query struct {
 	Text string
 	Args []any

@@ -29,12 +29,17 @@ func (r *running) alter(ctx context.Context, op job.TableOp, planned int64, mete
 	if err := r.write(ctx, func(tx db.Tx) error { return r.Run.Ledger.Intend(ctx, tx, id, intent) }); err != nil {
 		return err
 	}
-	var premise func(db.Reader) error
-	if op.Premise != nil {
-		premise = func(locked db.Reader) error { return op.Premise(ctx, locked) }
+	premise := func(locked db.Reader) error {
+		if err := r.view.Pass(ctx, locked, &r.task); err != nil || op.Premise == nil {
+			return err
+		}
+		return op.Premise(ctx, locked)
 	}
 	var gone db.Removed
 	err := r.retry(ctx, func() error {
+		if err := r.view.Pass(ctx, r.session, &r.task); err != nil {
+			return err
+		}
 		more, err := r.session.Alter(ctx, ddl, premise)
 		gone.Add(more)
 		return err

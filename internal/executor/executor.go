@@ -3,6 +3,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type Config struct {
 	Run *job.Run
 	// Record is the run's line in the journal. Without one, this is a dry run.
 	Record *ledger.Run
+	// Lease, if set, is waited for in place of the main one, so the run can go on beside an apply.
+	Lease string
 	// Session is the caller's, and stays open. Connect opens more.
 	Session db.Session
 	Connect func(context.Context) (db.Session, error)
@@ -55,6 +58,7 @@ type Executor struct {
 // Start takes the lease and opens the run's journal. Call Finish, even after an error.
 func Start(ctx context.Context, c Config) (*Executor, error) {
 	e := &Executor{Config: c, began: time.Now()}
+	c.Run.Clock = e.now
 	e.workers = []*worker{{Executor: e, session: c.Session}}
 	if c.Record == nil {
 		return e, nil
@@ -65,7 +69,7 @@ func Start(ctx context.Context, c Config) (*Executor, error) {
 	record := *c.Record
 	record.ID = ledger.NewRunID(c.Run.Started)
 	var leaseErr error
-	e.keeper, leaseErr = startKeeper(ctx, e, ledger.Lease{Name: "run", Token: record.ID, Holder: record.OSUser + "@" + record.Host})
+	e.keeper, leaseErr = startKeeper(ctx, e, ledger.Lease{Name: cmp.Or(c.Lease, mainLease), Token: record.ID, Holder: record.OSUser + "@" + record.Host})
 	if leaseErr != nil && !errors.Is(leaseErr, ledger.ErrLeaseHeld) {
 		return e, leaseErr
 	}
@@ -73,7 +77,7 @@ func Start(ctx context.Context, c Config) (*Executor, error) {
 	if err := w.note(ctx, func(ctx context.Context, tx db.Tx) error { return c.Run.Ledger.StartRun(ctx, tx, record) }); err != nil {
 		return e, errors.Join(leaseErr, err)
 	}
-	if c.Run.ID = record.ID; leaseErr != nil {
+	if c.Run.ID = record.ID; leaseErr != nil || c.Lease != "" {
 		return e, leaseErr
 	}
 	units, err := w.settle(ctx)

@@ -42,6 +42,9 @@ func inspect(ctx context.Context, c db.Catalog, intent *ledger.Intent) (finding,
 // settle closes what earlier runs left open. It returns the units that finish their work.
 func (w *worker) settle(ctx context.Context) ([]job.Unit, error) {
 	l := w.Run.Ledger
+	if err := l.Reap(ctx, w.session, w.Run.ID, w.now()); err != nil {
+		return nil, err
+	}
 	entries, err := l.Unsettled(ctx, w.session)
 	if err != nil {
 		return nil, err
@@ -61,7 +64,7 @@ func (w *worker) settle(ctx context.Context) ([]job.Unit, error) {
 			return nil, err
 		}
 	}
-	return units, w.write(ctx, func(tx db.Tx) error { return l.CloseRuns(ctx, tx, w.Run.ID) })
+	return units, w.write(ctx, func(tx db.Tx) error { return l.CloseRuns(ctx, tx) })
 }
 
 func (w *worker) close(ctx context.Context, e ledger.Entry, f finding) error {

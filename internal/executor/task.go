@@ -57,11 +57,13 @@ func (w *worker) do(ctx context.Context, task job.Task) (result.Step, error) {
 			w.Log.Info(string(e.Step.Status), "table", e.Step.Table, "action", e.Step.Action, "rows", e.Step.Rows)
 		}
 	}
-	if r.step().Status == result.StepBusy || w.session == nil || db.Reader(w.session) != w.view.DB {
+	if r.step().Status == result.StepBusy || isBarred(err) || w.session == nil || db.Reader(w.session) != w.view.DB {
 		return *r.step(), job.ErrStopped
 	}
 	return *r.step(), nil
 }
+
+func isBarred(err error) bool { return errors.As(err, new(*job.Barred)) }
 
 func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
 
@@ -72,7 +74,13 @@ func (r *running) carryOut(ctx context.Context) error {
 	if r.ShowSQL {
 		r.render()
 	}
+	changes := r.task.Rows != nil || r.task.Tables != nil
 	if r.view.DryRun {
+		if changes {
+			if err := r.view.Pass(ctx, r.session, &r.task); err != nil {
+				return err
+			}
+		}
 		r.forecast()
 		return nil
 	}
@@ -81,12 +89,17 @@ func (r *running) carryOut(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.task.Rows == nil && r.task.Tables == nil {
+	if !changes {
 		return nil
 	}
 	planned := r.step().Rows
 	if err := r.begin(ctx); err != nil {
 		return err
+	}
+	if r.task.Rows != nil {
+		if err := r.retry(ctx, func() error { return r.view.Pass(ctx, r.session, &r.task) }); err != nil {
+			return err
+		}
 	}
 	meter := r.Run.Progress.Start(fmt.Sprint(r.step().Action, " ", r.step().Table), planned)
 	defer meter.Stop()
@@ -137,7 +150,9 @@ func (r *running) add(ctx context.Context, tx db.Tx) error {
 func (r *running) conclude(ctx context.Context, err error) {
 	own := r.step()
 	switch {
-	case errors.Is(err, db.ErrChanged) && r.task.KeptIfChanged != "" && own.Rows == 0:
+	case isBarred(err) && !r.journalled:
+		*own = ended(ctx, job.Kept(*own, ""), err)
+	case errors.Is(err, db.ErrChanged) && !isBarred(err) && r.task.KeptIfChanged != "" && own.Rows == 0:
 		*own = job.Kept(*own, "%s", r.task.KeptIfChanged)
 	case err != nil:
 		*own = ended(ctx, *own, err)

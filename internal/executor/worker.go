@@ -115,7 +115,15 @@ func (w *worker) plan(ctx context.Context, u *job.Unit) error {
 	if skip, err := w.tooSoon(ctx, scope); skip || err != nil {
 		return err
 	}
-	err := u.Plan(ctx, w.view)
+	if err := w.view.Pass(ctx, w.session, nil); err != nil {
+		return err
+	}
+	release, err := w.exclude(ctx)
+	if err != nil {
+		return err
+	}
+	err = u.Plan(ctx, w.view)
+	release()
 	if errors.Is(err, db.ErrLocked) && len(w.done) > 0 {
 		// Planning again would repeat the steps that are done.
 		return cmp.Or(w.view.Submit(ctx, job.Task{Step: ended(ctx, w.view.Step(result.ActionNone), err)}), job.ErrStopped)
@@ -169,6 +177,10 @@ func (w *worker) outOfTime() error {
 }
 
 func ended(ctx context.Context, step result.Step, err error) result.Step {
+	if barred, ok := errors.AsType[*job.Barred](err); ok {
+		step.Status, step.Reason = barred.Status, barred.Reason
+		return step
+	}
 	switch {
 	case ctx.Err() != nil:
 		step.Reason = fmt.Sprintf("stopped (%v); the next run goes on from here", context.Cause(ctx))

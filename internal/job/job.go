@@ -18,6 +18,8 @@ type Unit struct {
 	Scope string
 	// Urgent units run even when the run is out of time.
 	Urgent bool
+	// Exclusive units on one table take turns, even across runs that hold different leases.
+	Exclusive bool
 	// Plan looks at the table and hands its tasks to View.Do, one at a time, so
 	// each is planned after the last has run. Its error becomes a step.
 	Plan func(context.Context, *View) error
@@ -33,6 +35,8 @@ type Task struct {
 	Definition string
 	// Record writes to the audit schema before any change. A dry run skips it.
 	Record func(ctx context.Context, write Write) error
+	// Gate is asked beside the run's gates.
+	Gate   Gate
 	Rows   []RowOp
 	Tables []TableOp
 	// Verify runs after the changes, with the step's real counts. It may reword

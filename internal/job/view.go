@@ -25,6 +25,9 @@ type Run struct {
 	Progress     Progress
 	// Excluded reports the tables that the policy puts out of bounds.
 	Excluded func(db.Name) bool
+	Gates    []Gate
+	// Clock is the database's, as it reads now.
+	Clock func() time.Time
 }
 
 // View is what a unit may see and do.

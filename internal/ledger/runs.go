@@ -46,9 +46,12 @@ func (l *Ledger) FinishRun(ctx context.Context, tx db.Tx, r *result.Result, now 
 	return err
 }
 
-// CloseRuns marks as interrupted the runs that never ended. Only the lease's holder can know that.
-func (l *Ledger) CloseRuns(ctx context.Context, tx db.Tx, except string) error {
-	_, err := tx.Exec(ctx, db.Q("UPDATE ? SET status = ? WHERE status = ? AND run_id <> ?", l.Table("runs"), Interrupted, Running, except))
+// CloseRuns marks as interrupted the runs that never ended and hold no lease.
+func (l *Ledger) CloseRuns(ctx context.Context, tx db.Tx) error {
+	dead, err := collect(ctx, l, tx, db.Q("SELECT run_id FROM ? WHERE status = ? AND run_id NOT IN (SELECT token FROM ?)", l.Table("runs"), Running, l.Table("leases")), single[string])
+	for i := 0; i < len(dead) && err == nil; i++ {
+		_, err = l.update(ctx, tx, "runs", []field{{"run_id", dead[i]}, {"status", Running}}, field{"status", Interrupted})
+	}
 	return err
 }
 

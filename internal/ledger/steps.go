@@ -103,9 +103,10 @@ func (l *Ledger) Counted(ctx context.Context, r db.Querier, id StepID) (int64, e
 	return first(ctx, l, r, db.Q("SELECT row_count FROM ? WHERE run_id = ? AND step_no = ?", l.Table("steps"), id.Run, id.No), single[int64])
 }
 
-// Unsettled lists the steps that never ended, or that left an intent open.
+// Unsettled lists the steps that never ended, or that left an intent open, of runs that hold no lease.
 func (l *Ledger) Unsettled(ctx context.Context, r db.Querier) ([]Entry, error) {
-	return l.entries(ctx, r, "status = ? OR status IN (?, ?, ?) AND intent IS NOT NULL", Running, result.StepBusy, result.StepFailed, Interrupted)
+	return l.entries(ctx, r, "(status = ? OR status IN (?, ?, ?) AND intent IS NOT NULL) AND run_id NOT IN (SELECT token FROM ?)",
+		Running, result.StepBusy, result.StepFailed, Interrupted, l.Table("leases"))
 }
 
 // Dropped reports whether housekeep has dropped a table of this name.

@@ -37,7 +37,7 @@ func Load(path string) (*Policy, error) {
 		return nil, err
 	}
 	sum := sha256.Sum256([]byte(content))
-	l := loader{Policy: Empty(), classes: map[string]Duration{"T0": {text: "T0"}, "T1": {clock: day, text: "T1 (24 hours)"}}}
+	l := loader{Empty()}
 	l.Dir, l.Hash = filepath.Dir(path), hex.EncodeToString(sum[:])
 	if err := l.document(root); err != nil {
 		return nil, err
@@ -69,10 +69,7 @@ func readText(path string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }
 
-type loader struct {
-	*Policy
-	classes map[string]Duration
-}
+type loader struct{ *Policy }
 
 func (l loader) document(root *node) error {
 	var version int64

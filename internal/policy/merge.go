@@ -34,17 +34,6 @@ func mergeEach[R any](targets []Target[R], merge func([]Target[R]) (R, error)) (
 	return merged, nil
 }
 
-func mergeStaging(ts []Target[Staging]) (Staging, error) {
-	first := ts[0].Rule
-	for _, t := range ts[1:] {
-		if t.Rule.Kind != first.Kind || !t.Rule.Idle.Same(first.Idle) || t.Rule.Mode != first.Mode {
-			return first, t.Rule.At.Errorf("%s is also under the staging rule on line %d, which differs; add \"exclude: [%[1]s]\" to one of the two rules", t.Table, first.At.Line)
-		}
-		first.merged = append(first.merged, t.Rule.Name)
-	}
-	return first, nil
-}
-
 // mergeKey takes the first value that is set. Another from a rule just as specific must agree.
 func mergeKey[T comparable](ts []Target[Retention], into *Retention, key string, field func(*Retention) *T) error {
 	var zero T
@@ -91,7 +80,7 @@ func mergeRetention(ts []Target[Retention], n db.Naming) (Retention, error) {
 		mergeKey(ts, &m, "every", func(r *Retention) **Duration { return &r.Every }),
 	}
 	for _, t := range ts {
-		m.Limits = m.Limits.Or(t.Rule.Limits)
+		m.Limits, m.Pipelines = m.Limits.Or(t.Rule.Limits), union(m.Pipelines, t.Rule.Pipelines)
 		m.Accept, m.merged = append(m.Accept, t.Rule.Accept...), append(m.merged, t.Rule.Name)
 		if m.Name == "" {
 			m.Name = t.Rule.Name

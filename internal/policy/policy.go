@@ -29,10 +29,14 @@ type Policy struct {
 	Staging   []Staging
 	Retention []Retention
 	Reconcile []Reconcile
+
+	classes map[string]Duration
 }
 
 // Empty is the policy of a command that has no file.
-func Empty() *Policy { return &Policy{Zone: time.UTC, Sources: map[string]Connection{}} }
+func Empty() *Policy {
+	return &Policy{Zone: time.UTC, Sources: map[string]Connection{}, classes: defaultClasses()}
+}
 
 // Place is a line of a file. It is zero for what came from the command line.
 type Place struct {
@@ -100,7 +104,9 @@ type Rule struct {
 	At              Place
 	Name, Owner     string
 	Tables, Exclude []db.Pattern
-	Limits          Limits
+	// Pipelines keep the rule off its tables while one of them runs.
+	Pipelines []string
+	Limits    Limits
 	// Every skips the rule if it was done more recently.
 	Every  *Duration
 	Mode   Mode
@@ -133,23 +139,6 @@ type Mode string
 const (
 	Enforce Mode = "enforce"
 	Report  Mode = "report"
-)
-
-// Staging is a rule for scratch tables.
-type Staging struct {
-	Rule
-	Kind StagingKind
-	Idle Duration
-}
-
-// StagingKind decides between TRUNCATE and DROP.
-type StagingKind string
-
-// The kinds.
-const (
-	Auto      StagingKind = "auto"
-	Reused    StagingKind = "reused"
-	Temporary StagingKind = "temporary"
 )
 
 // Retention is a rule for old rows and values. Nil and empty fields are not set.

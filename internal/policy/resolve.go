@@ -85,7 +85,7 @@ func (c Catalog) matching(p db.Pattern) []db.Entry {
 	var found []db.Entry
 	matches := p.Matcher(c.Naming)
 	for _, e := range c.Entries {
-		if matches(e.Name) && (!p.IsGlob() || e.Kind == db.KindTable && !c.Own(e.Name)) {
+		if matches(e.Name) && (!p.IsGlob() || e.Kind == db.KindTable && !c.Own(e.Name) && !e.Name.IsShadow()) {
 			found = append(found, e)
 		}
 	}
@@ -131,7 +131,7 @@ func expand[R anyRule](r *resolver, job result.Job, rules []R) []Target[R] {
 			} else if name := p.Name(r.Naming); len(found) == 0 && !r.excluded(name) && !ownExcluded(name) {
 				_, err := r.Find(p)
 				staging, _ := anyRule(rule).(Staging)
-				r.Stale = append(r.Stale, Stale{job, common, name, err, true, staging.Kind == Temporary})
+				r.Stale = append(r.Stale, Stale{job, common, name, err, true, staging.Kind == Temporary || staging.Creates()})
 			}
 			for _, e := range found {
 				if at, ok := seen[e.Name]; ok {

@@ -70,14 +70,15 @@ func upTo(limit int64) func(string) (int, error) {
 func (l loader) rule(r *Rule, n *node, own fields) error {
 	r.At = n.at
 	maps.Copy(own, fields{
-		"tables":  values(&r.Tables, db.ParsePattern),
-		"exclude": values(&r.Exclude, db.ParsePattern),
-		"name":    value(&r.Name, ruleName),
-		"owner":   value(&r.Owner, text),
-		"limits":  limits(&r.Limits, false),
-		"every":   optional(&r.Every, l.finiteAge),
-		"mode":    value(&r.Mode, OneOf(Enforce, Report)),
-		"accept":  values(&r.Accept, OneOf(Acceptable...)),
+		"tables":   values(&r.Tables, db.ParsePattern),
+		"exclude":  values(&r.Exclude, db.ParsePattern),
+		"name":     value(&r.Name, ruleName),
+		"owner":    value(&r.Owner, text),
+		"pipeline": values(&r.Pipelines, ParsePipeline),
+		"limits":   limits(&r.Limits, false),
+		"every":    optional(&r.Every, l.finiteAge),
+		"mode":     value(&r.Mode, OneOf(Enforce, Report)),
+		"accept":   values(&r.Accept, OneOf(Acceptable...)),
 	})
 	if err := own.decode(n); err != nil {
 		return err
@@ -94,22 +95,6 @@ func ruleName(s string) (string, error) {
 		return "", fmt.Errorf("a rule's name may have up to %d bytes", limit)
 	}
 	return s, nil
-}
-
-func (l loader) staging(n *node) (Staging, error) {
-	r := Staging{Kind: Auto}
-	var idle *Duration
-	if err := l.rule(&r.Rule, n, fields{
-		"kind": value(&r.Kind, OneOf(Auto, Reused, Temporary)),
-		"idle": optional(&idle, l.finiteAge),
-	}); err != nil {
-		return r, err
-	}
-	if idle == nil {
-		return r, errors.New("say when these tables may be cleaned: \"idle: 2 days\" waits until nothing has written to them for that long, and \"idle: T0\" cleans on every run")
-	}
-	r.Idle = *idle
-	return r, nil
 }
 
 // ParseReferenced reads the referenced key.

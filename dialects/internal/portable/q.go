@@ -137,6 +137,8 @@ func (q *Q) Expand(query db.Query) string {
 		switch v := arg.(type) {
 		case db.Name:
 			text += q.Name(v)
+		case db.Verbatim:
+			text += string(v)
 		case time.Time:
 			if v.IsZero() {
 				text += "NULL"
