@@ -86,7 +86,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	if usage, ok := errors.AsType[*kong.ParseError](err); ok {
 		e.JSON, e.command = slices.Contains(args, "--json"), commandName(usage.Context)
-		err = app.Invalidf(`%s; see "%s --help"`, redactArgs(err.Error(), args), strings.TrimSpace(program()+" "+e.command))
+		err = app.Invalidf(`%s; see "%s --help"`, err, strings.TrimSpace(program()+" "+e.command))
 	} else if err == nil {
 		e.command = commandName(parsed)
 		parsed.BindTo(ctx, (*context.Context)(nil))

@@ -33,7 +33,7 @@ func (e *env) printJSON(document any) error {
 // show prints a result and takes its exit code. After a dry run, goAhead is the command that would carry it out.
 func (e *env) show(r *result.Result, goAhead []string) error {
 	e.bars.close()
-	e.exit = exitCode(r.Status)
+	e.exit, r.Error = exitCode(r.Status), redactArgs(r.Error, e.args)
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(e.stderr, "warning:", report.Plain(warning))
 	}

@@ -25,7 +25,7 @@ func (e *env) watch() (*slog.Logger, job.Progress) {
 		return slog.New(slog.NewTextHandler(e.bars, &slog.HandlerOptions{Level: slog.LevelWarn})), e.bars
 	}
 	log := slog.New(slog.NewTextHandler(e.stderr, nil))
-	return log, logged{log}
+	return log, logged{log, logEvery}
 }
 
 // bars draws nothing until there is work to show.
@@ -87,12 +87,15 @@ func progressText(done, total int64) string {
 
 const logEvery = 10 * time.Second
 
-type logged struct{ log *slog.Logger }
+type logged struct {
+	log   *slog.Logger
+	every time.Duration
+}
 
 func (l logged) Start(label string, total int64) job.Meter {
 	m := &logMeter{stopped: make(chan struct{})}
 	go func() {
-		for tick := time.Tick(logEvery); ; {
+		for tick := time.Tick(l.every); ; {
 			select {
 			case <-tick:
 				l.log.Info(label, "progress", progressText(m.done.Load(), total))

@@ -25,7 +25,11 @@ func (c Connection) IsZero() bool { return c.template == "" }
 // At is where the URL was written.
 func (c Connection) At() Place { return c.at }
 
-var reference = regexp.MustCompile(`\$\{([^}]*)\}`)
+var (
+	reference   = regexp.MustCompile(`\$\{([^}]*)\}`)
+	variable    = regexp.MustCompile(`^[\w.]+$`)
+	credentials = regexp.MustCompile(`^[^/]*://([^/?]*)@`)
+)
 
 // URL fills in the references. It is called only for a connection that is
 // used, so that one job does not need another's secrets.
@@ -35,7 +39,15 @@ func (c Connection) URL() (string, error) {
 	}
 	// Masking the references keeps a slash or an @ in ${file:...} from being read as part of the URL.
 	shape := reference.ReplaceAllStringFunc(c.template, func(ref string) string { return strings.Repeat("x", len(ref)) })
-	credentialsFrom, credentialsTo, query := strings.Index(shape, "://"), strings.LastIndex(shape, "@"), strings.Index(shape, "?")
+	if strings.Contains(shape, "${") {
+		return "", c.at.Errorf("a ${ is not closed; write ${NAME} or ${file:PATH}")
+	} else if strings.HasPrefix(shape, "$") || strings.HasPrefix(shape, "%") {
+		return "", c.at.Errorf("write an environment variable with a dollar sign and braces, as in ${WAREHOUSE_URL}")
+	}
+	credentialsFrom, credentialsTo, query := 0, 0, strings.Index(shape, "?")
+	if m := credentials.FindStringSubmatchIndex(shape); m != nil {
+		credentialsFrom, credentialsTo = m[2], m[3]
+	}
 	var out strings.Builder
 	done := 0
 	for _, m := range reference.FindAllStringSubmatchIndex(c.template, -1) {
@@ -43,7 +55,7 @@ func (c Connection) URL() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		inCredentials := credentialsFrom >= 0 && m[0] > credentialsFrom && m[0] < credentialsTo
+		inCredentials := m[0] >= credentialsFrom && m[0] < credentialsTo
 		if inCredentials || query >= 0 && m[0] > query && shape[m[0]-1] == '=' {
 			value = strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 		}
@@ -55,11 +67,20 @@ func (c Connection) URL() (string, error) {
 
 func (c Connection) lookup(name string) (string, error) {
 	if path, ok := strings.CutPrefix(name, "file:"); ok {
-		data, err := os.ReadFile(Resolve(c.Dir, path))
+		path = Resolve(c.Dir, strings.TrimSpace(path))
+		_, err := os.Stat(path)
+		var content string
+		if err == nil {
+			content, err = readText(path)
+		}
 		if err != nil {
 			return "", c.at.Errorf("${%s}: %v", name, err)
 		}
-		return strings.TrimRight(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n"), nil
+		return strings.TrimRight(content, "\n"), nil
+	}
+	if !variable.MatchString(name) {
+		// What follows a name may be a default password, so it is not repeated.
+		return "", c.at.Errorf("write ${NAME} or ${file:PATH}, with no spaces and no default value")
 	}
 	value, ok := os.LookupEnv(name)
 	if !ok || value == "" && c.template == "${"+name+"}" {

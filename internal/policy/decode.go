@@ -18,7 +18,7 @@ type decoder func(*node) error
 type fields map[string]decoder
 
 func (f fields) decode(n *node) error {
-	if n.shape != mapping {
+	if n.shape != mapping && n.shape != empty {
 		return fmt.Errorf("expected keys with values, such as %s", words.Some(slices.Sorted(maps.Keys(f))))
 	}
 	return entries(func(key, value *node) error {
@@ -28,7 +28,7 @@ func (f fields) decode(n *node) error {
 			if near := words.Nearest(key.text, known); near != "" {
 				return key.at.Errorf("unknown key %q; did you mean %s?", key.text, near)
 			}
-			return key.at.Errorf("unknown key %q; the keys here are %s", key.text, strings.Join(known, ", "))
+			return key.at.Errorf("unknown key %q; the keys here are %s", db.Redact(key.text), strings.Join(known, ", "))
 		}
 		return d(value)
 	})(n)
@@ -37,12 +37,14 @@ func (f fields) decode(n *node) error {
 // entries reads a mapping, and reports every mistake in it rather than the first.
 func entries(each func(key, value *node) error) decoder {
 	return func(n *node) error {
-		if n.shape != mapping {
+		if n.shape != mapping && n.shape != empty {
 			return errors.New("expected names with values, as in {name: value}")
 		}
 		var errs []error
 		for i, key := range n.keys {
-			errs = append(errs, placed(key.at, key.text+": ", each(key, n.items[i])))
+			if err := each(key, n.items[i]); err != nil {
+				errs = append(errs, placed(key.at, db.Redact(key.text)+": ", err))
+			}
 		}
 		return errors.Join(errs...)
 	}
@@ -86,6 +88,29 @@ func values[T any](into *[]T, parse func(string) (T, error)) decoder {
 		}
 		return nil
 	}
+}
+
+// maxErrors is how many mistakes are worth reading at once.
+const maxErrors = 20
+
+// digest lists each mistake once, though an alias may repeat it, and only the first few.
+func digest(err error) error {
+	var all []error
+	seen := map[string]bool{}
+	var walk func(error)
+	walk = func(err error) {
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			for _, err := range joined.Unwrap() {
+				walk(err)
+			}
+		} else if err != nil && !seen[err.Error()] {
+			seen[err.Error()], all = true, append(all, err)
+		}
+	}
+	if walk(err); len(all) > maxErrors {
+		all = append(all[:maxErrors:maxErrors], fmt.Errorf("and %s", words.Count(len(all)-maxErrors, "more mistake")))
+	}
+	return errors.Join(all...)
 }
 
 func text[T ~string](s string) (T, error) { return T(s), nil }

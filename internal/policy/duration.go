@@ -25,6 +25,7 @@ const (
 var (
 	durationPart = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-z]+)\s*`)
 	bareNumber   = regexp.MustCompile(`^\d+(\.\d+)?$`)
+	thousands    = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
 	units        = map[string]Duration{}
 )
 
@@ -76,6 +77,9 @@ func parseDuration(text string, isAge bool) (Duration, error) {
 		if m[2] == "m" && isAge {
 			return d, fmt.Errorf("%q could mean minutes or months; write \"%s minutes\" or \"%[2]s months\"", text, m[1])
 		}
+		if thousands.MatchString(m[1]) && isAge {
+			return d, fmt.Errorf("in %q the point could mark thousands or a fraction; write the number without it", text)
+		}
 		if err := d.add(m[1], m[2]); err != nil {
 			return d, fmt.Errorf("%q: %w", text, err)
 		}
@@ -89,15 +93,15 @@ func (d *Duration) add(number, unitName string) error {
 		return fmt.Errorf("%q is not a unit; use milliseconds, seconds, minutes, hours, days, weeks, months or years", unitName)
 	}
 	n, _ := strconv.ParseFloat(number, 64)
-	if unit.clock == 0 && (n != math.Trunc(n) || strings.Contains(number, ".")) {
+	if unit.clock == 0 && strings.Contains(number, ".") {
 		return fmt.Errorf("%s must be a whole number; use a smaller unit", number)
 	}
-	if n*float64(unit.months*30+unit.days)+float64(d.months*30+d.days) > maxDays || n*float64(unit.clock)+float64(d.clock) > math.MaxInt64/2 {
+	if math.IsInf(n, 0) || n*float64(unit.months*30+unit.days)+float64(d.months*30+d.days) > maxDays || n*float64(unit.clock)+float64(d.clock) > math.MaxInt64/2 {
 		return fmt.Errorf("%s is too long; to keep data for good, write forever", number)
 	}
 	d.months += int(n) * unit.months
 	d.days += int(n) * unit.days
-	d.clock += time.Duration(n * float64(unit.clock))
+	d.clock += time.Duration(math.Round(n*float64(unit.clock/time.Millisecond))) * time.Millisecond
 	return nil
 }
 

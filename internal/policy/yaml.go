@@ -3,12 +3,14 @@ package policy
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
 // node is YAML with its aliases and merges resolved. Scalars stay text, so
@@ -33,21 +35,28 @@ const (
 	mapping
 )
 
-// These keep a small file from taking a long time: aliases can expand without
-// end, and the YAML parser's time grows with the square of the nesting.
-const (
-	maxNodes = 500_000
-	maxDepth = 200
+// maxNodes stops aliases from expanding without end.
+const maxNodes = 500_000
+
+// Editors and web pages put these where YAML takes only spaces.
+var (
+	tabIndent    = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+	pastedIndent = regexp.MustCompile(`(?m)^[ -]*(\w+:)?[\x{A0}\x{2000}-\x{200B}\x{202F}\x{3000}]`)
 )
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+func lineAt(file, text string, offset int) Place {
+	return Place{file, strings.Count(text[:offset], "\n") + 1}
+}
 
 func parseYAML(file, text string) (*node, error) {
-	if strings.Count(text, "[")+strings.Count(text, "{")-strings.Count(text, "]")-strings.Count(text, "}") > maxDepth ||
-		strings.Contains(text, strings.Repeat("[", maxDepth)) || strings.Contains(text, strings.Repeat("- ", maxDepth)) {
-		return nil, Place{File: file}.Errorf("the file is nested more than %d deep, which no policy is", maxDepth)
+	if m := pastedIndent.FindStringIndex(text); m != nil {
+		return nil, lineAt(file, text, m[0]).Errorf("this line has a no-break or invisible space, as text from a web page does; type ordinary spaces")
 	}
-	parsed, err := parser.ParseBytes([]byte(text), 0)
+	tokens := lexer.Tokenize(text)
+	if err := screen(file, tokens); err != nil {
+		return nil, err
+	}
+	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		return nil, syntaxError(file, text, err)
 	}
@@ -73,14 +82,14 @@ func parseYAML(file, text string) (*node, error) {
 // syntaxError leaves out the parser's excerpt of the file, which could show a password.
 func syntaxError(file, text string, err error) error {
 	if m := tabIndent.FindStringIndex(text); m != nil {
-		return Place{file, strings.Count(text[:m[0]], "\n") + 1}.Errorf("this line is indented with a tab; YAML needs spaces")
+		return lineAt(file, text, m[0]).Errorf("this line is indented with a tab; YAML needs spaces")
 	}
 	var syntax yaml.Error
 	if !errors.As(err, &syntax) || syntax.GetToken() == nil {
 		return Place{File: file}.Errorf("the file is not valid YAML")
 	}
 	return Place{file, syntax.GetToken().Position.Line}.Errorf(
-		"not valid YAML: %s; check the indentation, and put quotes around a value that holds \": \", or ${...} inside braces", syntax.GetMessage())
+		"not valid YAML: %s; check the indentation, and put quotes around a value that holds \": \", or ${...} inside braces", db.Redact(syntax.GetMessage()))
 }
 
 type converter struct {
@@ -148,7 +157,7 @@ func (n *node) add(key, item *node) error {
 
 func (c converter) mapping(out *node, pairs []*ast.MappingValueNode) error {
 	out.shape = mapping
-	merged := &node{at: out.at}
+	merged, lines := &node{at: out.at}, map[string]int{}
 	for _, pair := range pairs {
 		key, err := c.convert(pair.Key)
 		if err != nil {
@@ -157,29 +166,36 @@ func (c converter) mapping(out *node, pairs []*ast.MappingValueNode) error {
 		into := out
 		if pair.Key.IsMergeKey() {
 			into = merged
+		} else if line, twice := lines[key.text]; twice {
+			return key.at.Errorf("%s is already on line %d; join the two, or remove one", db.Redact(key.text), line)
 		}
+		lines[key.text] = key.at.Line
 		if err := c.add(into, key, pair.Value); err != nil {
 			return err
 		}
 	}
-	for _, value := range merged.items {
-		for _, base := range value.each() {
-			if err := out.inherit(base); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return out.inherit(merged.items)
 }
 
-func (n *node) inherit(base *node) error {
-	if base.shape != mapping {
-		return n.at.Errorf("<< needs an alias of a mapping")
+// inherit adds the keys that n lacks from the values of its << keys.
+func (n *node) inherit(values []*node) error {
+	has := map[string]bool{}
+	for _, key := range n.keys {
+		has[key.text] = true
 	}
-	for i, key := range base.keys {
-		if !slices.ContainsFunc(n.keys, func(k *node) bool { return k.text == key.text }) {
-			if err := n.add(key, base.items[i]); err != nil {
-				return err
+	for _, value := range values {
+		for _, base := range value.each() {
+			if base.shape != mapping {
+				return n.at.Errorf("<< needs an alias of a mapping")
+			}
+			for i, key := range base.keys {
+				if has[key.text] {
+					continue
+				}
+				has[key.text] = true
+				if err := n.add(key, base.items[i]); err != nil {
+					return err
+				}
 			}
 		}
 	}

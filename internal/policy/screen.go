@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/goccy/go-yaml/token"
+)
+
+// The YAML parser's time grows with the square of each of these.
+const (
+	maxDepth = 200
+	maxKeys  = 1000
+	maxItems = 20_000
+)
+
+var (
+	innerTab = regexp.MustCompile(`\S *\t[ \t]*\S`)
+	// foldedComment is an SQL comment with another line after it.
+	foldedComment = regexp.MustCompile(`(?m)(^|\s|\))(--|#)[^'\n]*\n\s*\S`)
+)
+
+// screen refuses what the parser would be slow on, or would read otherwise than its writer meant.
+func screen(file string, tokens token.Tokens) error {
+	var s extent
+	for _, t := range tokens {
+		at := Place{file, t.Position.Line}
+		if err := s.add(at, t); err != nil {
+			return err
+		}
+		kept := t.PreviousType() == token.LiteralType
+		isText := slices.Contains([]token.Type{token.StringType, token.SingleQuoteType, token.DoubleQuoteType}, t.Type)
+		switch origin := strings.TrimSpace(t.Origin); {
+		case kept || !isText:
+		case t.Type == token.StringType && t.PreviousType() != token.FoldedType && innerTab.MatchString(origin):
+			return at.Errorf("this value has a tab inside it, which would be dropped; type a space, or put the value in quotes")
+		case foldedComment.MatchString(origin):
+			return at.Errorf(`YAML joins these lines, so the SQL comment would swallow the rest; remove the comment, or start the value with "|"`)
+		}
+	}
+	return nil
+}
+
+// extent measures the mappings and lists that are open at a token.
+type extent struct {
+	brackets int
+	// chained counts the marks since the last value, as in "? ? ?".
+	chained int
+	blocks  []block
+}
+
+// block is the keys and the items that start in one column.
+type block struct{ column, keys, items int }
+
+func (e *extent) add(at Place, t *token.Token) error {
+	switch t.Type {
+	case token.SequenceStartType, token.MappingStartType:
+		e.brackets++
+	case token.SequenceEndType, token.MappingEndType:
+		e.brackets = max(e.brackets-1, 0)
+	}
+	if t.Indicator == token.NodePropertyIndicator || t.Type == token.MappingKeyType {
+		e.chained++
+	} else if t.PreviousType() != token.AnchorType {
+		e.chained = 0
+	}
+	if e.brackets+e.chained+len(e.blocks) > maxDepth {
+		return at.Errorf("the file is nested more than %d deep, which no policy is", maxDepth)
+	}
+	isKey, isItem := t.NextType() == token.MappingValueType, t.Type == token.SequenceEntryType
+	if e.brackets > 0 || !isKey && !isItem {
+		return nil
+	}
+	for len(e.blocks) > 0 && e.blocks[len(e.blocks)-1].column > t.Position.Column {
+		e.blocks = e.blocks[:len(e.blocks)-1]
+	}
+	if len(e.blocks) == 0 || e.blocks[len(e.blocks)-1].column < t.Position.Column {
+		e.blocks = append(e.blocks, block{column: t.Position.Column})
+	}
+	b := &e.blocks[len(e.blocks)-1]
+	if isKey {
+		b.keys++
+	} else {
+		b.items++
+	}
+	if b.keys > maxKeys || b.items > maxItems {
+		return at.Errorf("a mapping may have up to %d keys, and a list up to %d items; use globs, or exclude_file", maxKeys, maxItems)
+	}
+	return nil
+}
