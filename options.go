@@ -73,6 +73,14 @@ func limit[T int | time.Duration](p *parser, field string, value T) *T {
 	return &value
 }
 
+// span catches a number that was meant as seconds.
+func span(p *parser, field string, value time.Duration) *time.Duration {
+	if 0 < value && value < time.Millisecond {
+		p.err = cmp.Or(p.err, app.Invalidf("Limits.%s is %s; it must be at least 1ms", field, value))
+	}
+	return limit(p, field, value)
+}
+
 func orNil[T any](list []T) []T { return append([]T(nil), list...) }
 
 func (p *parser) options(o Options, apply bool) app.Options {
@@ -81,8 +89,8 @@ func (p *parser) options(o Options, apply bool) app.Options {
 		Apply: apply, AsOf: o.AsOf, Note: o.Note, ShowSQL: o.SQL, Accept: o.Accept,
 		MaxOrphans: one(p, "MaxOrphans", o.MaxOrphans, policy.ParseShare), MaxExpired: one(p, "MaxExpired", o.MaxExpired, policy.ParseShare),
 		Limits: policy.Limits{
-			LockTimeout: limit(p, "LockTimeout", l.LockTimeout), BatchTime: limit(p, "BatchTime", l.BatchTime), BatchSize: limit(p, "BatchSize", l.BatchSize),
-			Sleep: limit(p, "Sleep", l.Sleep), MaxRuntime: limit(p, "MaxRuntime", l.MaxRuntime), MaxLag: limit(p, "MaxLag", l.MaxLag), Parallel: limit(p, "Parallel", l.Parallel),
+			LockTimeout: span(p, "LockTimeout", l.LockTimeout), BatchTime: span(p, "BatchTime", l.BatchTime), BatchSize: limit(p, "BatchSize", l.BatchSize),
+			Sleep: limit(p, "Sleep", l.Sleep), MaxRuntime: span(p, "MaxRuntime", l.MaxRuntime), MaxLag: span(p, "MaxLag", l.MaxLag), Parallel: limit(p, "Parallel", l.Parallel),
 		},
 	}
 }

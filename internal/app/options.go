@@ -29,8 +29,8 @@ const maxNote = 1000
 
 func (o Options) validate() error {
 	for _, g := range o.Accept {
-		if _, err := policy.OneOf(policy.Acceptable...)(string(g)); err != nil {
-			return Invalidf("--accept: %v", err)
+		if !slices.Contains(policy.Acceptable, g) {
+			return Invalidf("--accept: %q is not one of %s", g, policy.Acceptable)
 		}
 	}
 	if n := o.Limits.BatchSize; n != nil && (*n < 1 || *n > policy.MaxBatchSize) {
@@ -82,8 +82,8 @@ func (f Filter) rule(r policy.Rule) bool {
 // validate refuses a filter that picks nothing, which would look like a clean run.
 func (f Filter) validate(p *policy.Policy, n db.Naming, covered []db.Name) error {
 	for _, j := range f.Only {
-		if _, err := policy.OneOf(Jobs...)(string(j)); err != nil {
-			return Invalidf("--only: %v", err)
+		if !slices.Contains(Jobs, j) {
+			return Invalidf("--only: %q is not one of %s", j, Jobs)
 		}
 	}
 	names := p.RuleNames()

@@ -17,6 +17,10 @@ type Pattern struct {
 func ParseIdents(text string) ([]Ident, error) {
 	var parts []Ident
 	rest := strings.TrimSpace(text)
+	if scheme, _, isURL := strings.Cut(rest, "://"); isURL && !strings.ContainsAny(scheme, "\"`") {
+		// It is not repeated, since it may hold a password.
+		return nil, errors.New("this is a URL, and a name belongs here")
+	}
 	for {
 		var id Ident
 		var err error

@@ -70,6 +70,9 @@ func parsePositive(text string) (int64, error) {
 }
 
 func parseSize(text string) (int64, error) {
+	if number := strings.TrimRight(text, " KMGTPkmgtpiBb"); thousands.MatchString(number) {
+		return 0, fmt.Errorf("in %q the point could mark thousands or a fraction; write the number without it", text)
+	}
 	n, err := humanize.ParseBytes(text)
 	if err != nil || n == 0 || n > math.MaxInt64 || !strings.HasSuffix(strings.ToLower(text), "b") || strings.Contains(text, ",") {
 		return 0, fmt.Errorf("%q is not a size; write a number and a unit, such as 50 GB or 512 MiB", text)

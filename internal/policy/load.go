@@ -40,7 +40,7 @@ func Load(path string) (*Policy, error) {
 	l := loader{Empty()}
 	l.Dir, l.Hash = filepath.Dir(path), hex.EncodeToString(sum[:])
 	if err := l.document(root); err != nil {
-		return nil, err
+		return nil, digest(err)
 	}
 	return l.Policy, nil
 }
@@ -195,7 +195,7 @@ func (l loader) excludeFile(n *node) error {
 		return err
 	}
 	for i, line := range strings.Split(content, "\n") {
-		if line, _, _ = strings.Cut(" "+strings.TrimSpace(line), " #"); line == "" || line == " " {
+		if line, _, _ = strings.Cut(" "+strings.TrimSpace(strings.ReplaceAll(line, "\t", " ")), " #"); line == "" || line == " " {
 			continue
 		}
 		p, err := db.ParsePattern(line)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -82,9 +83,7 @@ func mergeRetention(ts []Target[Retention], n db.Naming) (Retention, error) {
 	for _, t := range ts {
 		m.Limits, m.Pipelines = m.Limits.Or(t.Rule.Limits), union(m.Pipelines, t.Rule.Pipelines)
 		m.Accept, m.merged = append(m.Accept, t.Rule.Accept...), append(m.merged, t.Rule.Name)
-		if m.Name == "" {
-			m.Name = t.Rule.Name
-		}
+		m.Name, m.Owner = cmp.Or(m.Name, t.Rule.Name), cmp.Or(m.Owner, t.Rule.Owner)
 		for _, e := range t.Rule.Columns {
 			errs = append(errs, m.addExpiry(e, n))
 		}

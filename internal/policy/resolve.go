@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/words"
@@ -106,6 +107,10 @@ func (c Catalog) hint(p db.Pattern) string {
 	var names, elsewhere []string
 	for _, e := range c.Entries {
 		names = append(names, e.Name.String())
+		if strings.EqualFold(e.Name.String(), want.String()) {
+			exact := db.Ident{Text: e.Name.Schema, Quoted: true}.String() + "." + db.Ident{Text: e.Name.Table, Quoted: true}.String()
+			return fmt.Sprintf("; did you mean %s? Letter case counts here; in YAML, write '%[1]s'", exact)
+		}
 		if e.Name.Table == want.Table {
 			elsewhere = append(elsewhere, e.Name.String())
 		}
