@@ -1,0 +1,247 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// holding is what legal holds do to a task.
+type holding struct {
+	// covers has every table that the task would change, and tables their descriptions.
+	covers map[db.Name]ledger.Cover
+	tables []*db.Table
+	// own is the cover that kept something from the task's own step, and rows how much.
+	own  ledger.Cover
+	rows int64
+	// stopped is set when nothing is left to do.
+	stopped bool
+}
+
+// These guards refuse a removal that a hold on the whole table rules out anyway.
+var mootGuards = []result.Guard{result.GuardMaxExpired, result.GuardMaxOrphans, result.GuardReferenced, result.GuardDependents}
+
+func (r *running) cover(ctx context.Context, t *db.Table) (c ledger.Cover, err error) {
+	c, known := r.held.covers[t.Name]
+	if !known {
+		if c, err = r.view.Held(ctx, t); err == nil {
+			r.held.covers[t.Name], r.held.tables = c, append(r.held.tables, t)
+		}
+	}
+	return c, err
+}
+
+// destroys is false for locks, and for the marks that housekeep keeps in its own columns.
+func destroys(c db.Change) bool {
+	return c.Verb == db.Delete || c.Verb == db.Update && slices.ContainsFunc(c.Set, func(a db.Assign) bool { return !a.Field.Column.Bookkeeping })
+}
+
+// spareHeld takes out of the task whatever a hold keeps.
+func (r *running) spareHeld(ctx context.Context) error {
+	r.held = holding{covers: map[db.Name]ledger.Cover{}}
+	if len(r.view.Holds.Active) == 0 {
+		return nil
+	}
+	if step := r.step(); step.Status == result.StepRefused && slices.Contains(mootGuards, step.Guard) {
+		if t, err := r.view.Table(ctx, r.view.Unit.Table); err == nil {
+			if c, err := r.cover(ctx, t); err == nil && c.Whole {
+				r.held.own, r.held.stopped = c, true
+			}
+		}
+		return nil
+	}
+	task := r.task
+	if err := r.spareTables(ctx, &task); err != nil {
+		return err
+	}
+	task.Rows = slices.Clone(task.Rows)
+	for i := range task.Rows {
+		if err := r.spareRows(ctx, &task.Rows[i]); err != nil {
+			return err
+		}
+	}
+	if r.held.stopped = r.held.own.Any() && (r.held.own.Whole || task.Rows == nil) && !slices.ContainsFunc(task.Tables, removes); r.held.stopped {
+		task = job.Task{Step: task.Step}
+	}
+	task.Removes = slices.Clone(task.Removes)
+	for i, rows := range task.Removes {
+		task.Removes[i] = rows.And(r.held.covers[rows.Table.Name].Free())
+	}
+	if verify := task.Verify; verify != nil {
+		task.Verify = func(ctx context.Context, step *result.Step) error {
+			defer func(whole db.Reader) { r.view.DB = whole }(r.view.DB)
+			r.view.DB = unheld{r.view.DB, r.held.covers}
+			return verify(ctx, step)
+		}
+	}
+	r.task = task
+	return nil
+}
+
+func (r *running) spareRows(ctx context.Context, op *job.RowOp) error {
+	changes := op.Changes
+	for _, c := range changes(op.Window) {
+		if !destroys(c.Change) {
+			continue
+		}
+		cover, err := r.cover(ctx, c.Rows.Table)
+		if err == nil && cover.Any() && c.Step == 0 {
+			err = r.countHeld(ctx, *op, c.Rows.Table.Name, cover)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	op.Changes = func(window db.Pred) []job.Change {
+		batch := slices.Clone(changes(window))
+		for i, c := range batch {
+			if destroys(c.Change) {
+				batch[i].Rows = c.Rows.And(r.held.covers[c.Rows.Table.Name].Free())
+			}
+		}
+		return batch
+	}
+	return nil
+}
+
+func (r *running) countHeld(ctx context.Context, op job.RowOp, table db.Name, cover ledger.Cover) error {
+	parts := op.Parts
+	if parts == nil {
+		parts = func(each func(db.Pred) error) error { return each(db.And{}) }
+	}
+	return parts(func(window db.Pred) error {
+		changes := op.Changes(window)
+		// The first change is the widest: a later one may rest on what those before it did.
+		own := slices.IndexFunc(changes, func(c job.Change) bool { return c.Step == 0 && c.Rows.Table.Name == table })
+		n, err := r.session.Count(ctx, changes[own].Rows.And(cover.Rows))
+		if r.held.rows += n; n > 0 || cover.Stale {
+			r.held.own = cover
+		}
+		return err
+	})
+}
+
+// concludeHolds says on the step what was kept.
+func (r *running) concludeHolds(err error) {
+	step, held := r.step(), r.held
+	if !held.own.Any() || err != nil {
+		return
+	}
+	step.Holds, step.HeldRows = held.own.IDs, held.rows
+	if step.Status == result.StepPlanned {
+		step.Rows = max(step.Rows-held.rows, 0)
+	}
+	if held.stopped || step.Rows == 0 && !slices.ContainsFunc(r.task.Tables, removes) {
+		// The job's Verify may have reworded the step, as if nothing had been due.
+		step.Reason = r.task.Step.Reason
+		*step = job.HeldStep(*step, held.own)
+		return
+	}
+	step.Reason += fmt.Sprintf("; %s kept by %s", words.Count(held.rows, "row"), held.own)
+}
+
+// unheld hides held rows from a job that checks whether its work is complete.
+type unheld struct {
+	db.Reader
+	covers map[db.Name]ledger.Cover
+}
+
+func (u unheld) Exists(ctx context.Context, rows db.Rows) (bool, error) {
+	return u.Reader.Exists(ctx, rows.And(u.covers[rows.Table.Name].Free()))
+}
+
+func (u unheld) Count(ctx context.Context, rows db.Rows) (int64, error) {
+	return u.Reader.Count(ctx, rows.And(u.covers[rows.Table.Name].Free()))
+}
+
+// errReplan ends a task whose plan a new hold has overtaken.
+var errReplan = errors.New("a legal hold was added or released; what is left is planned again")
+
+// pass comes last in a transaction that a hold could forbid.
+func (r *running) pass(ctx context.Context, tx db.Tx) error {
+	return r.Run.Ledger.PassGate(ctx, tx, r.view.Holds)
+}
+
+// gatedWrite is write, for a record that is true only under the holds that it was planned by.
+func (r *running) gatedWrite(ctx context.Context, f func(db.Tx) error) error {
+	return r.gated(ctx, func() error {
+		return r.retry(ctx, func() error {
+			return r.session.InTx(ctx, func(tx db.Tx) error {
+				if err := f(tx); err != nil {
+					return err
+				}
+				if err := r.Run.Ledger.Renew(ctx, tx, r.keeper.lease, r.now()); err != nil {
+					return err
+				}
+				return r.pass(ctx, tx)
+			})
+		})
+	})
+}
+
+// gated runs f again if the holds changed under it, unless that concerns this task: then the unit is planned again.
+func (r *running) gated(ctx context.Context, f func() error) error {
+	for {
+		if err := f(); !errors.Is(err, ledger.ErrHoldsChanged) {
+			return err
+		}
+		before := r.view.Holds
+		if err := r.readHolds(ctx); err != nil {
+			return err
+		}
+		r.view.Holds = r.holds.Load()
+		tables, err := r.touched(ctx)
+		if err != nil {
+			return err
+		}
+		for _, t := range tables {
+			then, thenErr := before.Cover(ctx, r.session, t)
+			now, nowErr := r.view.Held(ctx, t)
+			if err := errors.Join(thenErr, nowErr); err != nil {
+				return err
+			}
+			if r.replan = !slices.Equal(then.IDs, now.IDs); r.replan {
+				return errReplan
+			}
+		}
+	}
+}
+
+// touched lists the tables that the task and its unit are about.
+func (r *running) touched(ctx context.Context) ([]*db.Table, error) {
+	own, err := r.view.Table(ctx, r.view.Unit.Table)
+	if errors.Is(err, db.ErrMissing) {
+		own, err = &db.Table{Entry: db.Entry{Name: r.view.Unit.Table}}, nil
+	}
+	tables := append([]*db.Table{own}, r.held.tables...)
+	for _, op := range r.task.Rows {
+		for _, c := range op.Changes(op.Window) {
+			tables = append(tables, c.Rows.Table)
+		}
+	}
+	for _, op := range r.task.Tables {
+		tables = append(tables, op.DDL.Table)
+	}
+	return tables, err
+}
+
+func (w *worker) readHolds(ctx context.Context) error {
+	holds, err := w.Run.Ledger.Holds(ctx, w.session)
+	if err != nil {
+		return fmt.Errorf("the legal holds cannot be read: %w", err)
+	}
+	for _, h := range holds.Active {
+		if h.Lost {
+			w.Warn(fmt.Sprintf("hold %s is on %s, which no longer exists; its copies stay held, and so does any table with the same columns", h.ID, h.Table))
+		}
+	}
+	w.holds.Store(holds)
+	return nil
+}

@@ -1,0 +1,184 @@
+package executor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// removes is true of every DDL that is not known to lose nothing.
+func removes(op job.TableOp) bool {
+	return !op.Harmless && !slices.Contains([]db.DDLKind{db.CreatePartitions, db.Vacuum, db.Forget, db.CreateCopy, db.AddColumns}, op.DDL.Kind)
+}
+
+// spareTables leaves only the DDL that loses no held row.
+func (r *running) spareTables(ctx context.Context, task *job.Task) error {
+	ops := task.Tables
+	task.Tables = nil
+	for _, op := range ops {
+		var cover ledger.Cover
+		var err error
+		if removes(op) {
+			cover, err = r.cover(ctx, op.DDL.Table)
+		}
+		switch {
+		case err != nil:
+		case !cover.Any():
+			task.Tables = append(task.Tables, op)
+		case op.DDL.Kind == db.DropDetached:
+			task.Tables, task.KeptIfChanged = append(task.Tables, reattaching(op)), "the partition is attached again, because of "+cover.String()
+		case op.DDL.Kind == db.DropPartitions:
+			err = r.sparePartitions(ctx, task, op, cover)
+		default:
+			err = r.spareTable(ctx, task, op, cover)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reattaching makes a drop put back a partition whose detach had begun: its rows are hidden until then.
+func reattaching(op job.TableOp) job.TableOp {
+	op.Premise = func(context.Context, db.Reader) error { return db.ErrChanged }
+	return op
+}
+
+func (r *running) sparePartitions(ctx context.Context, task *job.Task, op job.TableOp, cover ledger.Cover) error {
+	parts, step := op.DDL.Partitions, r.step()
+	op.DDL.Partitions = nil
+	var detaching []db.Partition
+	for _, p := range parts {
+		n, err := r.session.Count(ctx, db.Rows{Table: op.DDL.Table, Where: cover.Rows, Only: []db.Partition{p}})
+		if err != nil {
+			return err
+		}
+		if n == 0 && !cover.Whole {
+			op.DDL.Partitions = append(op.DDL.Partitions, p)
+			continue
+		}
+		if r.held.own, r.held.rows = cover, r.held.rows+n; p.Detaching {
+			detaching = append(detaching, p)
+		}
+		step.Partitions = slices.DeleteFunc(slices.Clone(step.Partitions), func(name string) bool { return name == p.Name.String() })
+		if r.view.DryRun {
+			others, err := r.session.Count(ctx, db.Rows{Table: op.DDL.Table, Where: cover.Free(), Only: []db.Partition{p}})
+			if step.Rows, step.Bytes = step.Rows-others, step.Bytes-p.Bytes; err != nil {
+				return err
+			}
+		}
+	}
+	if detaching != nil && !r.view.DryRun {
+		back := reattaching(op)
+		back.DDL.Partitions = detaching
+		task.Tables, task.KeptIfChanged = append(task.Tables, back), "a partition is attached again, because of "+cover.String()
+	}
+	if op.DDL.Partitions == nil {
+		return nil
+	}
+	// A held row may yet arrive, so the search is repeated under the lock.
+	spare := db.Or{cover.Rows}
+	if op.DDL.Spare != nil {
+		spare = append(spare, op.DDL.Spare)
+	}
+	op.DDL.Spare = spare
+	task.Tables = append(task.Tables, op)
+	return nil
+}
+
+func (r *running) spareTable(ctx context.Context, task *job.Task, op job.TableOp, cover ledger.Cover) error {
+	t := op.DDL.Table
+	if op.DDL.Kind == db.Truncate && !cover.Whole {
+		return r.deleteInstead(ctx, task, op, cover)
+	}
+	held := db.Rows{Table: t, Where: cover.Rows}
+	n, err := r.session.Count(ctx, held)
+	if err != nil {
+		return err
+	}
+	// Without the table that it names, a hold would no longer resolve.
+	if n > 0 || cover.Whole || cover.Named {
+		r.held.own, r.held.rows = cover, r.held.rows+n
+		return nil
+	}
+	premise := op.Premise
+	op.Premise = func(ctx context.Context, locked db.Reader) error {
+		if some, err := locked.Exists(ctx, held); err != nil {
+			return err
+		} else if some {
+			return db.ErrChanged
+		} else if premise == nil {
+			return nil
+		}
+		return premise(ctx, locked)
+	}
+	task.Tables = append(task.Tables, op)
+	return nil
+}
+
+// deleteInstead stands in for a TRUNCATE. Batches cannot hold the table's lock,
+// so a load that starts meanwhile shows as more rows than were counted.
+func (r *running) deleteInstead(ctx context.Context, task *job.Task, op job.TableOp, cover ledger.Cover) error {
+	step, all := r.step(), db.Rows{Table: op.DDL.Table}
+	step.Action, step.Bytes = result.ActionDeleteRows, 0
+	removal, err := r.view.Removal(ctx, step, all.Table, policy.KeepReferenced, nil)
+	if err != nil {
+		return err
+	}
+	deletes := removal.Task(*step, all).Rows[0]
+	limit, err := r.session.Count(ctx, all.And(cover.Free()))
+	if err == nil && op.Premise != nil && !r.view.DryRun {
+		err = op.Premise(ctx, r.session)
+	}
+	if deletes.Limit = &limit; removal.Referenced() {
+		// Rows that a held one references stay too, so the table need not end up empty of the rest.
+		task.Verify = nil
+	}
+	task.Rows = append(slices.Clip(task.Rows), deletes)
+	return err
+}
+
+// stillFree looks at the gate once more before a DDL. It only narrows the gap:
+// "hold add" waits for a DDL that has passed, and under MySQL's LOCK TABLES no other table can be read.
+func (r *running) stillFree(ctx context.Context, reader db.Reader) error {
+	if stamp, err := r.Run.Ledger.HoldStamp(ctx, reader); err == nil && stamp != r.view.Holds.Stamp {
+		return ledger.ErrHoldsChanged
+	}
+	return nil
+}
+
+// alterUnlessHeld runs a DDL with its retries, and gives up as soon as it sees a new hold on the table.
+func (r *running) alterUnlessHeld(ctx context.Context, op job.TableOp) (gone db.Removed, err error) {
+	premise := func(locked db.Reader) error {
+		if removes(op) {
+			if err := r.stillFree(ctx, locked); err != nil {
+				return err
+			}
+		}
+		if op.Premise == nil {
+			return nil
+		}
+		return op.Premise(ctx, locked)
+	}
+	tried := false
+	err = r.gated(ctx, func() error {
+		return r.retry(ctx, func() error {
+			if tried && removes(op) {
+				if err := r.stillFree(ctx, r.session); err != nil {
+					return err
+				}
+			}
+			tried = true
+			more, err := r.session.Alter(ctx, op.DDL, premise)
+			gone.Add(more)
+			return err
+		})
+	})
+	return gone, err
+}

@@ -1,0 +1,169 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+// Holds are the active holds at one moment. The value never changes.
+type Holds struct {
+	Stamp  string
+	Active []Placed
+	ledger *Ledger
+}
+
+// Placed is an active hold, resolved against the catalog.
+type Placed struct {
+	Hold
+	Pattern db.Pattern
+	Matches func(db.Name) bool
+	// Lost is set when the table that the hold names has gone, and replaced when another has its name.
+	Lost     bool
+	replaced bool
+}
+
+// Holds reads the active holds.
+func (l *Ledger) Holds(ctx context.Context, r db.Reader) (_ *Holds, err error) {
+	// The stamp comes first: a hold that is added in between then fails the gate.
+	holds := &Holds{ledger: l}
+	if holds.Stamp, err = l.HoldStamp(ctx, r); err != nil {
+		return nil, err
+	}
+	all, err := l.AllHolds(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	var named []db.Name
+	for _, h := range all {
+		if !h.Active() {
+			continue
+		}
+		pattern, err := db.ParsePattern(h.Target.Pattern)
+		if err != nil {
+			return nil, fmt.Errorf("the hold %s cannot be read, so nothing is safe to remove; release it and add it again: %w", h.ID, err)
+		}
+		holds.Active = append(holds.Active, Placed{Hold: h, Pattern: pattern, Matches: pattern.Matcher(l.naming)})
+		if h.Target.Columns != nil {
+			named = append(named, pattern.Name(l.naming))
+		}
+	}
+	tables, err := r.Describe(ctx, named...)
+	for i := range holds.Active {
+		if p := &holds.Active[i]; p.Target.Columns != nil {
+			t := tables[p.Pattern.Name(l.naming)]
+			p.Lost, p.replaced = t == nil || t.Kind == db.KindView, t != nil && t.ID != p.Target.TableID
+		}
+	}
+	return holds, err
+}
+
+// Cover is what holds keep of one table.
+type Cover struct {
+	IDs []string
+	// Rows holds for the rows to keep. It is nil when no hold reaches the table.
+	Rows db.Pred
+	// Whole is set when every row is kept, and Named when a hold gives the table's own name.
+	Whole, Named bool
+	// Doubt says why a hold keeps more than it was meant to, and Stale that a person must mend it.
+	Doubt string
+	Stale bool
+}
+
+// Any reports whether a hold reaches the table.
+func (c Cover) Any() bool { return c.Rows != nil }
+
+// Free holds for the rows that are not held. It is nil when that is all of them.
+func (c Cover) Free() db.Pred {
+	switch {
+	case c.Whole:
+		return db.Or{}
+	case c.Any():
+		return db.Not{Pred: c.Rows}
+	}
+	return nil
+}
+
+// String names the holds, and never their conditions, which may quote a person's data.
+func (c Cover) String() string {
+	if len(c.IDs) == 1 {
+		return "hold " + c.IDs[0]
+	}
+	return "holds " + words.Some(c.IDs)
+}
+
+// Cover finds the holds on a table, or on the one that it is a copy of. A table
+// without columns stands for rows that are kept where no condition can be tested.
+func (h *Holds) Cover(ctx context.Context, r db.Reader, t *db.Table) (c Cover, err error) {
+	if len(h.Active) == 0 {
+		return c, nil
+	}
+	origin, err := h.ledger.Origin(ctx, r, t.Name)
+	if err != nil {
+		return c, err
+	}
+	var rows db.Or
+	for _, p := range h.Active {
+		own := p.Matches(t.Name) || slices.ContainsFunc(t.Partitions, func(part db.Partition) bool { return part.Name.Schema != "" && p.Matches(part.Name) })
+		switch {
+		case !own && !p.Matches(origin):
+			if origin != t.Name || !p.mayBe(t) {
+				continue
+			}
+			c.Whole, c.Stale = true, true
+			c.Doubt = fmt.Sprintf("hold %s was placed on %s, and this may be that table under a new name; add a hold for its new name, if it has one, then release this one", p.ID, p.Table)
+		case p.Where == "" || t.Columns == nil:
+			c.Whole = true
+		default:
+			if err := c.test(ctx, r, t, p, origin == t.Name); err != nil {
+				return c, err
+			}
+			rows = append(rows, p.Where)
+		}
+		c.IDs, c.Named = append(c.IDs, p.ID), c.Named || own && !p.Pattern.IsGlob()
+	}
+	if c.Whole {
+		c.Rows = db.And{}
+	} else if rows != nil {
+		c.Rows = rows
+	}
+	return c, nil
+}
+
+// test keeps the whole table if the condition makes no sense on it. An old copy may rightly lack a column.
+func (c *Cover) test(ctx context.Context, r db.Reader, t *db.Table, p Placed, live bool) error {
+	switch err := r.Check(ctx, t, p.Where); {
+	case err == nil, errors.Is(err, db.ErrLocked), errors.Is(err, db.ErrHiddenRows), ctx.Err() != nil:
+		return err
+	case live:
+		c.Stale, c.Doubt = true, fmt.Sprintf(`the condition of hold %s no longer works on this table ("housekeep hold list" says why); add a hold that does, then release this one`, p.ID)
+	case !c.Stale:
+		c.Doubt = fmt.Sprintf("the condition of hold %s does not work on this copy, so all of it is held", p.ID)
+	}
+	c.Whole = true
+	return nil
+}
+
+// mayBe reports whether a table could be the held one after a rename.
+func (p Placed) mayBe(t *db.Table) bool {
+	sameColumns := len(t.Columns) >= len(p.Target.Columns) && slices.Equal(db.Names(t.Columns[:len(p.Target.Columns)]), p.Target.Columns)
+	return sameColumns && (p.Lost || p.replaced && t.ID == p.Target.TableID)
+}
+
+// Origin is the table whose rows a table holds: itself, unless housekeep made it.
+func (l *Ledger) Origin(ctx context.Context, r db.Querier, name db.Name) (db.Name, error) {
+	if !l.naming.Owns(l.Schema, name) {
+		return name, nil
+	}
+	copies, err := l.Copies(ctx, r, db.Name{})
+	for _, c := range copies {
+		if c.Name == name {
+			return c.Of, nil
+		}
+	}
+	return name, err
+}
