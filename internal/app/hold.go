@@ -188,34 +188,30 @@ func (a *App) sign(ctx context.Context, w *Warehouse, command string, step resul
 	})
 }
 
-// awaitDDL waits for the drops and truncations that passed the gate before the hold did. None can pass it since.
+// awaitDDL waits for the drops and truncations that began before the hold. Any later one sees it.
 func (a *App) awaitDDL(ctx context.Context, w *Warehouse, state *HoldState) error {
 	pattern, err := db.ParsePattern(state.Target.Pattern)
 	if err != nil {
 		return err
 	}
-	open := func() (entries []ledger.Entry, err error) {
-		err = patiently(ctx, func() error { entries, err = w.altering(ctx, pattern.Matcher(w.Naming())); return err })
-		return entries, err
-	}
-	first, err := open()
-	if err != nil {
+	var open []ledger.Entry
+	if err := patiently(ctx, func() error { open, err = w.altering(ctx, pattern.Matcher(w.Naming())); return err }); err != nil {
 		return err
 	}
-	for _, e := range first {
+	for _, e := range open {
 		a.log.Info("waiting for a change that began before the hold", "table", e.Step.Table, "run", e.ID.Run)
-		for under := true; under; {
-			now, err := open()
-			if err = cmp.Or(err, pause(ctx, 50*time.Millisecond)); err != nil {
-				return err
-			}
-			under = slices.ContainsFunc(now, func(other ledger.Entry) bool { return other.ID == e.ID })
-		}
 		var rows int64
-		if err := patiently(ctx, func() (err error) { rows, err = w.Ledger.Counted(ctx, w, e.ID); return err }); err != nil {
+		err := patiently(ctx, func() error {
+			err := w.Ledger.Await(ctx, w.Session, func(step result.Step, _ db.Name) bool { return step.Table == e.Step.Table && step.Action == e.Step.Action })
+			if err == nil {
+				rows, err = w.Ledger.Counted(ctx, w, e.ID)
+			}
+			return err
+		})
+		if err != nil {
 			return err
 		}
-		if rows > e.Step.Rows && e.Intent.Kind != db.Forget {
+		if rows > e.Step.Rows {
 			state.Warnings = append(state.Warnings, fmt.Sprintf("run %s had begun to %s %s before the hold, and removed %s",
 				e.ID.Run, e.Step.Action, e.Step.Table, words.Count(rows-e.Step.Rows, "row")))
 		}
@@ -224,11 +220,7 @@ func (a *App) awaitDDL(ctx context.Context, w *Warehouse, state *HoldState) erro
 }
 
 func (w *Warehouse) altering(ctx context.Context, matches func(db.Name) bool) (found []ledger.Entry, err error) {
-	now, err := w.Now(ctx)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := w.Ledger.Altering(ctx, w.Session, now)
+	entries, err := w.Ledger.Altering(ctx, w)
 	for _, e := range entries {
 		origin, err := w.Ledger.Origin(ctx, w, e.Intent.Table)
 		if err != nil {
@@ -318,6 +310,13 @@ func (w *Warehouse) keptTables(ctx context.Context) (names []db.Name, err error)
 	copies, err := w.Ledger.Copies(ctx, w, db.Name{})
 	for _, c := range copies {
 		names = append(names, c.Of)
+	}
+	if err != nil {
+		return nil, err
+	}
+	retired, err := w.Ledger.Quarantined(ctx, w)
+	for _, t := range retired {
+		names = append(names, t.Table)
 	}
 	return names, err
 }

@@ -13,7 +13,8 @@ import (
 
 // removes is true of every DDL that is not known to lose nothing.
 func removes(op job.TableOp) bool {
-	return !op.Harmless && !slices.Contains([]db.DDLKind{db.CreatePartitions, db.Vacuum, db.Forget, db.CreateCopy, db.AddColumns}, op.DDL.Kind)
+	undo := op.DDL.Kind == db.Rename && op.DDL.Table.Name.Quarantined()
+	return !op.Harmless && !undo && !slices.Contains([]db.DDLKind{db.CreatePartitions, db.Vacuum, db.Forget, db.CreateCopy, db.AddColumns}, op.DDL.Kind)
 }
 
 // spareTables leaves only the DDL that loses no held row.
@@ -144,41 +145,14 @@ func (r *running) deleteInstead(ctx context.Context, task *job.Task, op job.Tabl
 	return err
 }
 
-// stillFree looks at the gate once more before a DDL. It only narrows the gap:
-// "hold add" waits for a DDL that has passed, and under MySQL's LOCK TABLES no other table can be read.
-func (r *running) stillFree(ctx context.Context, reader db.Reader) error {
-	if stamp, err := r.Run.Ledger.HoldStamp(ctx, reader); err == nil && stamp != r.view.Holds.Stamp {
-		return ledger.ErrHoldsChanged
+// sameHolds is asked once a DDL's intent is in the journal. So either it sees a new hold, or "hold add" sees the intent and waits.
+func (r *running) sameHolds(ctx context.Context, reader db.Reader, op job.TableOp) error {
+	if !removes(op) {
+		return nil
 	}
-	return nil
-}
-
-// alterUnlessHeld runs a DDL with its retries, and gives up as soon as it sees a new hold on the table.
-func (r *running) alterUnlessHeld(ctx context.Context, op job.TableOp) (gone db.Removed, err error) {
-	premise := func(locked db.Reader) error {
-		if removes(op) {
-			if err := r.stillFree(ctx, locked); err != nil {
-				return err
-			}
-		}
-		if op.Premise == nil {
-			return nil
-		}
-		return op.Premise(ctx, locked)
+	stamp, err := r.Run.Ledger.HoldStamp(ctx, reader)
+	if err == nil && stamp != r.view.Holds.Stamp {
+		err = ledger.ErrHoldsChanged
 	}
-	tried := false
-	err = r.gated(ctx, func() error {
-		return r.retry(ctx, func() error {
-			if tried && removes(op) {
-				if err := r.stillFree(ctx, r.session); err != nil {
-					return err
-				}
-			}
-			tried = true
-			more, err := r.session.Alter(ctx, op.DDL, premise)
-			gone.Add(more)
-			return err
-		})
-	})
-	return gone, err
+	return err
 }

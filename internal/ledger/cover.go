@@ -156,6 +156,13 @@ func (p Placed) mayBe(t *db.Table) bool {
 
 // Origin is the table whose rows a table holds: itself, unless housekeep made it.
 func (l *Ledger) Origin(ctx context.Context, r db.Querier, name db.Name) (db.Name, error) {
+	if name.Quarantined() {
+		retired, err := l.Quarantined(ctx, r)
+		if i := slices.IndexFunc(retired, func(t Retirement) bool { return t.Name == name }); i >= 0 {
+			return retired[i].Table, err
+		}
+		return name, err
+	}
 	if !l.naming.Owns(l.Schema, name) {
 		return name, nil
 	}

@@ -125,27 +125,7 @@ func (l *Ledger) PassGate(ctx context.Context, tx db.Tx, h *Holds) error {
 	return err
 }
 
-// Altering lists the steps in which a live run has passed the gate with a DDL that has not yet ended.
-func (l *Ledger) Altering(ctx context.Context, s db.Session, now time.Time) ([]Entry, error) {
-	entries, err := l.entries(ctx, s, "status = ? AND intent IS NOT NULL", Running)
-	if err != nil || entries == nil {
-		return nil, err
-	}
-	var live []Entry
-	for _, e := range entries {
-		if alive, err := l.atWork(ctx, s, e.ID.Run, now); err != nil {
-			return nil, err
-		} else if alive {
-			live = append(live, e)
-		}
-	}
-	return live, nil
-}
-
-func (l *Ledger) atWork(ctx context.Context, s db.Session, run string, now time.Time) (bool, error) {
-	announced, err := collect(ctx, l, s, db.Q("SELECT announced FROM ? WHERE token = ? AND expires_at > ?", l.Table("leases"), run, now), single[bool])
-	if err != nil || announced == nil || !announced[0] {
-		return announced != nil, err
-	}
-	return s.Present(ctx, run)
+// Altering lists the steps that are in the middle of a DDL.
+func (l *Ledger) Altering(ctx context.Context, r db.Querier) ([]Entry, error) {
+	return l.entries(ctx, r, "status = ? AND intent IS NOT NULL", Running)
 }
