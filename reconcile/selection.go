@@ -85,6 +85,7 @@ func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bo
 	op := &task.Rows[0]
 	if s.list != nil {
 		op.MaxBatch, op.Window = maxBatch, db.Gap("a batch of keys: "+db.List(r.key))
+		op.Parts = func(each func(db.Pred) error) error { return s.each(r, each) }
 		op.Walk = func(context.Context) (db.Walker, error) {
 			return &keyWalker{r: r, cursor: s.list.Cursor(), trusted: trusted}, nil
 		}

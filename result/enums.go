@@ -38,6 +38,8 @@ const (
 	JobReconcile Job = "reconcile"
 	JobRetire    Job = "retire"
 	JobRestore   Job = "restore"
+	JobHold      Job = "hold"
+	JobAudit     Job = "audit"
 )
 
 // Action is what a step does to its table.
@@ -53,6 +55,9 @@ const (
 	ActionCreatePartition Action = "create_partition"
 	ActionExpireColumn    Action = "expire_column"
 	ActionCompact         Action = "compact"
+	ActionAddHold         Action = "add_hold"
+	ActionReleaseHold     Action = "release_hold"
+	ActionErase           Action = "erase"
 	ActionVacuum          Action = "vacuum"
 	ActionMoveOrphans     Action = "move_orphans"
 	ActionTagOrphans      Action = "tag_orphans"
@@ -71,6 +76,7 @@ const (
 	GuardEmptySource      Guard = "empty_source"
 	GuardMaxOrphans       Guard = "max_orphans"
 	GuardMaxExpired       Guard = "max_expired"
+	GuardHold             Guard = "hold"
 	GuardKeyTypes         Guard = "key_types"
 	GuardSurrogateKey     Guard = "surrogate_key"
 	GuardHiddenRows       Guard = "hidden_rows"

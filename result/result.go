@@ -19,6 +19,8 @@ type Result struct {
 	AsOf     time.Time `json:"as_of,omitzero"`
 	Steps    []Step    `json:"steps"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// OutOfReach lists the places that verify cannot look into.
+	OutOfReach []string `json:"out_of_reach,omitempty"`
 	// Error says why the command as a whole stopped. Steps carry their own.
 	Error string `json:"error,omitempty"`
 }
@@ -41,6 +43,13 @@ type Step struct {
 	Columns    []string  `json:"columns,omitempty"`
 	// CopyTable holds the rows that the step moved or restored.
 	CopyTable string `json:"copy_table,omitempty"`
+	// Holds names the legal holds that kept HeldRows rows from the step.
+	Holds    []string `json:"holds,omitempty"`
+	HeldRows int64    `json:"held_rows,omitempty"`
+	// Oldest is the earliest date that verify found. Overdue is how many seconds
+	// the oldest row or value that no hold keeps is past its cutoff.
+	Oldest  time.Time `json:"oldest,omitzero"`
+	Overdue float64   `json:"overdue_seconds,omitempty"`
 	// Undated counts rows that never expire because their date is NULL or zero.
 	Undated int64    `json:"undated_rows,omitempty"`
 	Keys    *Keys    `json:"keys,omitempty"`

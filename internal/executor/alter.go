@@ -29,21 +29,29 @@ func (r *running) alter(ctx context.Context, op job.TableOp, planned int64, mete
 	if err := r.write(ctx, func(tx db.Tx) error { return r.Run.Ledger.Intend(ctx, tx, id, intent) }); err != nil {
 		return err
 	}
+	// The gates are asked before each try, and again under the lock.
+	pass := func(reader db.Reader) error {
+		if err := r.sameHolds(ctx, reader, op); err != nil {
+			return err
+		}
+		return r.view.Pass(ctx, reader, &r.task)
+	}
 	premise := func(locked db.Reader) error {
-		if err := r.view.Pass(ctx, locked, &r.task); err != nil || op.Premise == nil {
+		if err := pass(locked); err != nil || op.Premise == nil {
 			return err
 		}
 		return op.Premise(ctx, locked)
 	}
 	var gone db.Removed
-	err := r.retry(ctx, func() error {
-		if err := r.view.Pass(ctx, r.session, &r.task); err != nil {
+	try := func() error {
+		if err := pass(r.session); err != nil {
 			return err
 		}
 		more, err := r.session.Alter(ctx, ddl, premise)
 		gone.Add(more)
 		return err
-	})
+	}
+	err := r.gated(ctx, func() error { return r.retry(ctx, try) })
 	r.Run.Tables.Forget(ddl.Table.Name)
 	if err == nil && ddl.Kind == db.Drop {
 		r.Run.Tables.Drop(ddl.Table.Name)

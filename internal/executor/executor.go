@@ -47,6 +47,7 @@ type Executor struct {
 	keeper  *keeper
 	workers []*worker
 	stepNo  atomic.Int64
+	holds   atomic.Pointer[ledger.Holds]
 	// owed may start even when the run is out of time.
 	owed *job.Unit
 

@@ -60,7 +60,7 @@ func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker,
 			}
 		}
 		start := time.Now()
-		if changed, err = r.batch(ctx, op, op.Changes(window)); err != nil {
+		if err = r.gated(ctx, func() (err error) { changed, err = r.batch(ctx, op, op.Changes(window)); return err }); err != nil {
 			stale = true
 			size.failed()
 			return err
@@ -124,5 +124,8 @@ func (r *running) count(ctx context.Context, tx db.Tx, counts []int64) error {
 	if !changed {
 		return nil
 	}
-	return r.Run.Ledger.Renew(ctx, tx, r.keeper.lease, r.now())
+	if err := r.Run.Ledger.Renew(ctx, tx, r.keeper.lease, r.now()); err != nil {
+		return err
+	}
+	return r.pass(ctx, tx)
 }

@@ -20,6 +20,7 @@ type running struct {
 	task    job.Task
 	entries []ledger.Entry
 	copies  map[db.Name]ledger.Copy
+	held    holding
 	// journalled is set once the entries are in the journal as running.
 	journalled bool
 }
@@ -40,8 +41,12 @@ func (w *worker) do(ctx context.Context, task job.Task) (result.Step, error) {
 		w.lost()
 	}
 	if task.Step.Action == "" {
+		if w.replan {
+			err = job.ErrStopped
+		}
 		return task.Step, err
 	}
+	r.concludeHolds(err)
 	r.conclude(ctx, err)
 	if r.journalled {
 		r.step().Seconds = seconds(time.Since(start))
@@ -57,7 +62,7 @@ func (w *worker) do(ctx context.Context, task job.Task) (result.Step, error) {
 			w.Log.Info(string(e.Step.Status), "table", e.Step.Table, "action", e.Step.Action, "rows", e.Step.Rows)
 		}
 	}
-	if r.step().Status == result.StepBusy || isBarred(err) || w.session == nil || db.Reader(w.session) != w.view.DB {
+	if w.replan || r.step().Status == result.StepBusy || isBarred(err) || w.session == nil || db.Reader(w.session) != w.view.DB {
 		return *r.step(), job.ErrStopped
 	}
 	return *r.step(), nil
@@ -68,6 +73,9 @@ func isBarred(err error) bool { return errors.As(err, new(*job.Barred)) }
 func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
 
 func (r *running) carryOut(ctx context.Context) error {
+	if err := r.retry(ctx, func() error { return r.spareHeld(ctx) }); err != nil {
+		return err
+	}
 	if err := r.findCopies(ctx); err != nil {
 		return err
 	}
@@ -85,7 +93,7 @@ func (r *running) carryOut(ctx context.Context) error {
 		return nil
 	}
 	if r.task.Record != nil {
-		if err := r.task.Record(ctx, r.write); err != nil {
+		if err := r.task.Record(ctx, r.gatedWrite); err != nil {
 			return err
 		}
 	}
@@ -150,6 +158,10 @@ func (r *running) add(ctx context.Context, tx db.Tx) error {
 func (r *running) conclude(ctx context.Context, err error) {
 	own := r.step()
 	switch {
+	case r.replan:
+		if own.Status, own.Reason = result.StepDone, own.Reason+"; "+errReplan.Error(); own.Rows == 0 || !r.journalled {
+			*own = job.Kept(*own, "%v", errReplan)
+		}
 	case isBarred(err) && !r.journalled:
 		*own = ended(ctx, job.Kept(*own, ""), err)
 	case errors.Is(err, db.ErrChanged) && !isBarred(err) && r.task.KeptIfChanged != "" && own.Rows == 0:

@@ -30,6 +30,8 @@ type worker struct {
 	worked bool
 	// rested is set unless the last batch changed rows.
 	rested bool
+	// replan is set when a new hold has overtaken the unit's plan.
+	replan bool
 	done   []result.Step
 }
 
@@ -97,7 +99,10 @@ func (w *worker) run(ctx context.Context, u *job.Unit) []result.Step {
 		err = w.outOfTime()
 	}
 	if err == nil {
-		err = w.retry(ctx, func() error { return w.plan(ctx, u) })
+		for w.replan = true; w.replan; {
+			w.replan = false
+			err = w.retry(ctx, func() error { return w.plan(ctx, u) })
+		}
 	}
 	if err != nil && !errors.Is(err, job.ErrStopped) {
 		w.lost()
@@ -110,7 +115,12 @@ func (w *worker) plan(ctx context.Context, u *job.Unit) error {
 	if err := w.connect(ctx); err != nil {
 		return err
 	}
-	w.view.DB = w.session
+	if w.holds.Load() == nil {
+		if err := w.readHolds(ctx); err != nil {
+			return err
+		}
+	}
+	w.view.DB, w.view.Holds = w.session, w.holds.Load()
 	scope := ledger.Scope(string(u.Job), u.Table.String(), u.Scope)
 	if skip, err := w.tooSoon(ctx, scope); skip || err != nil {
 		return err

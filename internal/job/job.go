@@ -67,6 +67,8 @@ type RowOp struct {
 	Walk func(context.Context) (db.Walker, error)
 	// Window describes a batch's rows in the SQL that a plan shows.
 	Window db.Gap
+	// Parts, if set, gives conditions that together pick the op's rows, where its windows leave some out.
+	Parts func(each func(window db.Pred) error) error
 	// Again repeats the op for as long as a pass changes rows.
 	Again bool
 	// MaxBatch, if set, bounds the size of a window.
@@ -94,6 +96,8 @@ type Audit struct {
 type TableOp struct {
 	DDL     db.DDL
 	Premise func(context.Context, db.Reader) error
+	// Harmless says that the DDL loses no value, so that a legal hold does not stop it.
+	Harmless bool
 	// AfterChanges skips the DDL if the step has changed no rows.
 	AfterChanges bool
 }

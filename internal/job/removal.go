@@ -30,6 +30,8 @@ type node struct {
 	followers, blockers []*node
 	step                int
 	audit               *Audit
+	// unheld holds for the rows that no legal hold keeps. A held row keeps its whole family.
+	unheld db.Pred
 }
 
 // Removal checks that a table's rows can be deleted. With audit they are copied first.
@@ -40,6 +42,10 @@ func (v *View) Removal(ctx context.Context, step *result.Step, t *db.Table, mode
 
 func (r *Removal) explore(ctx context.Context, step *result.Step, n *node, above []db.Name) error {
 	if err := r.v.Changeable(step, n.table, db.OnDelete, n.audit != nil); err != nil {
+		return err
+	}
+	held, err := r.v.Held(ctx, n.table)
+	if n.unheld = held.Free(); err != nil {
 		return err
 	}
 	above = append(slices.Clip(above), n.table.Name)
@@ -97,7 +103,7 @@ func (n *node) free(v *View) db.Pred {
 		all = db.All(all, db.Not{Pred: b.references(v.Rows(b.table), n.table)})
 	}
 	for _, f := range n.followers {
-		if free := f.free(v); free != nil {
+		if free := db.All(f.free(v), f.unheld); free != nil {
 			all = db.All(all, db.Not{Pred: f.references(v.Rows(f.table).And(db.Not{Pred: free}), n.table)})
 		}
 	}
@@ -119,6 +125,7 @@ func (r *Removal) Going(rows db.Rows, stuck int64) db.Rows {
 // refuses if the rule does not allow for that. Rows of the same table for which
 // leaving holds do not count as others: they go in an earlier pass.
 func (r *Removal) Stuck(ctx context.Context, rows db.Rows, leaving db.Pred) (int64, error) {
+	rows = rows.And(r.root.unheld)
 	var stuck db.Or
 	var keys []string
 	for _, b := range slices.Concat(r.root.blockers, r.root.followers) {
@@ -126,7 +133,7 @@ func (r *Removal) Stuck(ctx context.Context, rows db.Rows, leaving db.Pred) (int
 		if b.table.Name == rows.Table.Name {
 			staying = staying.And(db.Not{Pred: leaving})
 		} else if b.audit != nil {
-			staying = staying.And(db.Not{Pred: b.free(r.v)})
+			staying = staying.And(db.Not{Pred: db.All(b.free(r.v), b.unheld)})
 		}
 		held := b.references(staying, rows.Table)
 		found, err := r.v.DB.Exists(ctx, rows.And(held))
@@ -159,7 +166,7 @@ func (r *Removal) Follow(ctx context.Context, rows db.Rows) error {
 			visit(f, under)
 		}
 	}
-	visit(r.root, rows.And(r.root.free(r.v)))
+	visit(r.root, rows.And(r.root.free(r.v), r.root.unheld))
 	for i := range reached {
 		n, err := r.v.DB.Count(ctx, reached[i])
 		if r.others[i].Rows += n; err != nil {
@@ -187,7 +194,7 @@ func (r *Removal) changes(n *node, rows db.Rows) []Change {
 	rows = rows.And(n.free(r.v))
 	childless := rows
 	for _, f := range n.followers {
-		changes = append(changes, r.changes(f, f.under(r.v, rows))...)
+		changes = append(changes, r.changes(f, f.under(r.v, rows.And(n.unheld)))...)
 		childless = childless.And(db.Not{Pred: f.references(db.Rows{Table: f.table}, n.table)})
 	}
 	return append(changes, Change{Change: db.Change{Verb: db.Delete, Rows: childless}, Step: n.step, Audit: n.audit})

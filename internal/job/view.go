@@ -36,6 +36,7 @@ type View struct {
 	Unit   *Unit
 	DB     db.Reader
 	Limits policy.Limits
+	Holds  *ledger.Holds
 	// DryRun is also set for a rule that only reports.
 	DryRun bool
 	// Do runs a task and returns its step as it ended. After an error the unit must return it.

@@ -160,5 +160,9 @@ func (p *planner) drop(ctx context.Context, step *result.Step, d *doomed, parts 
 	} else if step.Rows, d.dropped = n, n; err != nil {
 		return err
 	}
-	return p.do(ctx, job.Task{Step: *step, Tables: ops})
+	done, err := p.v.Do(ctx, job.Task{Step: *step, Tables: ops})
+	if p.v.DryRun && done.Holds != nil {
+		d.dropped = done.Rows
+	}
+	return err
 }
