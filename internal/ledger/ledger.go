@@ -50,7 +50,7 @@ func Open(ctx context.Context, s db.Session, schema string) (*Ledger, error) {
 		return nil, fmt.Errorf("the audit schema %s cannot be read: %w", schema, err)
 	}
 	if dirty {
-		version--
+		version = before(s.Migrations(), version)
 	}
 	if l.version = max(version, 0); l.version > newest(s.Migrations()) {
 		return nil, fmt.Errorf("the audit schema %s has version %d, which is newer than this housekeep; upgrade housekeep", schema, l.version)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"regexp"
 	"strings"
 	"time"
@@ -17,11 +18,18 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
-func newest(migrations fs.FS) (version int) {
-	if files, _ := fs.Glob(migrations, "*.up.sql"); files != nil {
-		_, _ = fmt.Sscanf(files[len(files)-1], "%d_", &version)
+func newest(migrations fs.FS) int { return before(migrations, math.MaxInt) }
+
+// before is the last migration below a version, or zero.
+func before(migrations fs.FS, version int) (last int) {
+	files, _ := fs.Glob(migrations, "*.up.sql")
+	for _, name := range files {
+		var n int
+		if _, _ = fmt.Sscanf(name, "%d_", &n); n < version {
+			last = n
+		}
 	}
-	return version
+	return last
 }
 
 // readVersion takes the highest row, since two first runs may each have written one.
@@ -130,7 +138,7 @@ func (d *driver) Run(migration io.Reader) error {
 func (d *driver) Version() (int, bool, error) {
 	version, dirty, err := d.l.readVersion(d.ctx, d.s)
 	if dirty {
-		version--
+		version = before(d.s.Migrations(), version)
 	}
 	if version < 1 {
 		version = database.NilVersion
