@@ -11,6 +11,7 @@ import (
 	_ "modernc.org/sqlite" // registers the "sqlite" driver
 
 	"github.com/housekeep-sql/housekeep/internal/dbtest/provision"
+	"github.com/housekeep-sql/housekeep/internal/dbtest/standin"
 )
 
 const defaultAuditSchema = "housekeep_audit"
@@ -29,6 +30,9 @@ type Database struct {
 	AuditSchema string
 	// DB is an administrator's pool, in UTC.
 	DB *sql.DB
+	// StandIn is what answers for Snowflake, and Backing the database that it runs on. Both are nil on a real account.
+	StandIn *standin.Server
+	Backing *Database
 
 	mu    sync.Mutex
 	users []string
@@ -41,6 +45,11 @@ func (s *Server) NewDatabase(t testing.TB) *Database {
 		return s.newFile(t)
 	}
 	name := uniqueName()
+	if s.create != nil {
+		d := &Database{Server: s, Name: name, Schema: "public", AuditSchema: defaultAuditSchema}
+		s.create(t, d)
+		return d
+	}
 	u := s.urlOf(name)
 	d := &Database{Server: s, Name: name, URL: u.String(), Schema: "public", AuditSchema: defaultAuditSchema}
 	options := " TEMPLATE template0 ENCODING 'UTF8'"
@@ -102,8 +111,8 @@ func (d *Database) NewUser(t testing.TB) (name, userURL string) {
 		d.Server.mustExec(t, "CREATE USER "+name+" PASSWORD '"+password+"'")
 	case MySQL:
 		d.Server.mustExec(t, "CREATE USER "+name+" IDENTIFIED BY '"+password+"'")
-	case SQLite:
-		t.Fatal("dbtest: SQLite has no users")
+	default:
+		t.Fatalf("dbtest: %s has no users", d.Server.Name)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

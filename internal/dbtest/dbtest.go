@@ -22,10 +22,12 @@ const (
 	Postgres Engine = "postgres"
 	MySQL    Engine = "mysql"
 	SQLite   Engine = "sqlite"
+	// Snowflake is a stand-in, unless a real account is named. The build tag nosnowflake leaves it out.
+	Snowflake Engine = "snowflake"
 )
 
 // shared holds the servers of this process, connected on first use.
-var shared = []*engineServers{{engine: Postgres}, {engine: MySQL}, {engine: SQLite}}
+var shared = []*engineServers{{engine: Postgres}, {engine: MySQL}, {engine: SQLite, fixed: &Server{Name: "sqlite", Engine: SQLite, Major: 3}}}
 
 // Main runs the tests and then calls Stop. Use it as os.Exit(dbtest.Main(m)).
 func Main(m *testing.M) int {
@@ -40,7 +42,7 @@ func Stop() {
 	}
 }
 
-// Servers returns every server of this run: PostgreSQL, then MySQL, then SQLite.
+// Servers returns every server of this run: PostgreSQL, MySQL, SQLite, Snowflake.
 func Servers(t testing.TB) []*Server {
 	t.Helper()
 	return serversOf(t)
@@ -96,6 +98,8 @@ func serversOf(t testing.TB, only ...Engine) []*Server {
 // engineServers remembers a failure too, so that each test does not wait for it again.
 type engineServers struct {
 	engine Engine
+	// fixed is set for an engine that has no server to start.
+	fixed *Server
 
 	mu      sync.Mutex
 	started *provision.Set
@@ -113,8 +117,8 @@ func (e *engineServers) get() ([]*Server, error) {
 }
 
 func (e *engineServers) connect(ctx context.Context) error {
-	if e.engine == SQLite {
-		e.servers = []*Server{{Name: "sqlite", Engine: SQLite, Major: 3}}
+	if e.fixed != nil {
+		e.servers = []*Server{e.fixed}
 		return nil
 	}
 	set, err := provision.Start(ctx, provision.Options{Scheme: string(e.engine), Log: os.Stderr})

@@ -25,7 +25,7 @@ func TestEveryEngineHasAServer(t *testing.T) {
 		}
 	}
 	want := []dbtest.Engine{dbtest.Postgres, dbtest.MySQL, dbtest.SQLite}
-	if got := slices.Compact(engines); !slices.Equal(got, want) {
+	if got := slices.Compact(engines); !slices.Equal(got, want) && !slices.Equal(got, append(want, dbtest.Snowflake)) {
 		t.Errorf("engines = %v, want %v", got, want)
 	}
 }
@@ -55,7 +55,7 @@ func TestForeignKeysAreEnforced(t *testing.T) {
 		if _, err := d.DB.ExecContext(t.Context(), "INSERT INTO b VALUES (1)"); err == nil {
 			t.Error("a row without a parent was inserted")
 		}
-	})
+	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)
 }
 
 func TestSQLiteFileExistsWhenNew(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/dbtest/provision"
@@ -24,6 +25,8 @@ type Server struct {
 
 	url   url.URL
 	admin *sql.DB
+	// create, if set, makes a database that has been named.
+	create func(testing.TB, *Database)
 }
 
 func connect(ctx context.Context, engine Engine, endpoint provision.Endpoint) (*Server, error) {

@@ -1,0 +1,5 @@
+//go:build !nosnowflake
+
+package main
+
+import _ "github.com/housekeep-sql/housekeep/dialects/snowflake"

@@ -1,0 +1,45 @@
+package portable
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Caveats implements db.Reader.
+func (s *Session) Caveats(context.Context, db.Statement) ([]db.Caveat, error) { return nil, nil }
+
+// Stage implements db.Session, for engines that take any list of keys with the statement.
+func (s *Session) Stage(context.Context, db.Name, db.Pred) error { return nil }
+
+// CorrelatesAnywhere implements Syntax.
+func (s *Session) CorrelatesAnywhere() bool { return true }
+
+// nested renders a part of an OR or a NOT.
+func (q *Q) nested(t *db.Table, p db.Pred) string {
+	q.depth++
+	defer func() { q.depth-- }()
+	return q.Pred(t, p)
+}
+
+// uncorrelated is a Related whose subquery does not refer to the row in hand.
+func (q *Q) uncorrelated(t *db.Table, p db.Related) string {
+	defer func(depth int) { q.depth = depth }(q.depth)
+	q.depth = 0
+	outer, inner, from := make([]string, len(p.Outer)), make([]string, len(p.Outer)), p.Rows
+	for i, c := range p.Outer {
+		outer[i], inner[i] = q.e.Comparable(q.Ref(t, c), c), q.e.Comparable(q.Ref(from.Table, p.Inner[i]), p.Inner[i])
+	}
+	if len(p.Later) > 0 {
+		// The row looks for itself among those that have a later one. As text, a NULL finds a NULL.
+		for _, c := range p.Later {
+			outer = append(outer, "COALESCE('=' || "+q.e.Shown(q.Ref(t, c), c)+", '')")
+		}
+		inner, from = slices.Clone(outer), db.Rows{Table: t, Where: p}
+	}
+	return fmt.Sprintf("COALESCE(%s IN (SELECT %s FROM %s%s), FALSE)",
+		Tuple(strings.Join(outer, ", "), len(outer)), strings.Join(inner, ", "), q.Target(from.Table), q.Where(from))
+}

@@ -1,0 +1,48 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"context"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+func (s *session) CopyDDL(q *portable.Q, ddl db.DDL, columns []string) []string {
+	columns = append(columns, s.Quote(batchColumn.Name)+" "+s.CopyType(batchColumn)+" NULL")
+	return []string{"CREATE TABLE " + q.Name(ddl.Table.Name) + " (" + strings.Join(columns, ", ") + ")"}
+}
+
+// DDL has nothing to vacuum and no statistics to clear.
+func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
+	if ddl.Kind == db.Truncate {
+		return []string{"TRUNCATE TABLE " + q.Name(ddl.Table.Name)}
+	}
+	return nil
+}
+
+// Alter has no lock to take first, so it looks as late as it can.
+func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
+	if ddl.Kind != db.Truncate && ddl.Kind != db.Drop {
+		return s.Locked(ctx, ddl, premise)
+	}
+	now, err := s.state(ctx, ddl.Table.Name)
+	if err != nil {
+		return db.Removed{}, err
+	}
+	if now.id != ddl.Table.ID {
+		return db.Removed{}, portable.Changed(ddl.Table.Name)
+	}
+	if premise != nil {
+		if err := premise(s); err != nil {
+			return db.Removed{}, err
+		}
+	}
+	q := s.NewQ()
+	if err := s.DoAll(ctx, q, s.Statements(q, ddl)...); err != nil {
+		return db.Removed{}, err
+	}
+	return now.size, nil
+}

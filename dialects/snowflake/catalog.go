@@ -1,0 +1,167 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// shown is a row of a SHOW command, whose columns change from release to release.
+type shown map[string]string
+
+func (row shown) name(schema, table string) db.Name {
+	return db.Name{Schema: row[schema], Table: row[table]}
+}
+
+func (s *session) show(ctx context.Context, command string, each func(shown)) error {
+	return s.Each(ctx, nil, command, func(row db.Scanner) error {
+		columns, err := row.(*sql.Rows).Columns()
+		if err != nil {
+			return err
+		}
+		values, dest := portable.Targets[db.String](len(columns))
+		if err := row.Scan(dest...); err != nil {
+			return err
+		}
+		named := shown{}
+		for i, column := range columns {
+			named[column] = string(values[i])
+		}
+		each(named)
+		return nil
+	})
+}
+
+// Describe adds what INFORMATION_SCHEMA does not have: the columns of keys, and what reads a table.
+func (s *session) Describe(ctx context.Context, names ...db.Name) (map[db.Name]*db.Table, error) {
+	tables, err := s.Session.Describe(ctx, names...)
+	if err != nil || len(tables) == 0 {
+		return tables, err
+	}
+	if err := s.describeKeys(ctx, tables); err != nil {
+		return nil, err
+	}
+	return tables, s.describeDependents(ctx, tables)
+}
+
+// keyColumns lists the columns of every key of a kind, each key's in their order.
+func (s *session) keyColumns(ctx context.Context, command string) (rows []shown, err error) {
+	err = s.show(ctx, command, func(row shown) { rows = append(rows, row) })
+	position := func(row shown) int { n, _ := strconv.Atoi(row["key_sequence"]); return n }
+	slices.SortStableFunc(rows, func(a, b shown) int { return cmp.Compare(position(a), position(b)) })
+	return rows, err
+}
+
+// describeKeys marks no key as unique, and no foreign key as acting: the server enforces neither.
+func (s *session) describeKeys(ctx context.Context, tables map[db.Name]*db.Table) error {
+	var schemas []string
+	for name := range tables {
+		schemas = append(schemas, name.Schema)
+	}
+	slices.Sort(schemas)
+	for _, schema := range slices.Compact(schemas) {
+		rows, err := s.keyColumns(ctx, "SHOW PRIMARY KEYS IN SCHEMA "+s.Quote(s.database)+"."+s.Quote(schema))
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			if t := tables[row.name("schema_name", "table_name")]; t != nil {
+				if t.Indexes == nil {
+					t.Indexes = []db.Index{{Name: row["constraint_name"], Primary: true}}
+				}
+				t.Indexes[0].Columns = append(t.Indexes[0].Columns, row["column_name"])
+			}
+		}
+	}
+	rows, err := s.keyColumns(ctx, "SHOW IMPORTED KEYS IN DATABASE "+s.Quote(s.database))
+	var keys []db.ForeignKey
+	for _, row := range rows {
+		if row["pk_database_name"] != s.database {
+			continue
+		}
+		fk := db.ForeignKey{Name: row["fk_name"], Child: row.name("fk_schema_name", "fk_table_name"), Parent: row.name("pk_schema_name", "pk_table_name")}
+		i := slices.IndexFunc(keys, func(other db.ForeignKey) bool { return other.Name == fk.Name && other.Child == fk.Child })
+		if i < 0 {
+			i, keys = len(keys), append(keys, fk)
+		}
+		keys[i].ChildColumns, keys[i].ParentColumns = append(keys[i].ChildColumns, row["fk_column_name"]), append(keys[i].ParentColumns, row["pk_column_name"])
+	}
+	for _, fk := range keys {
+		if t := tables[fk.Child]; t != nil {
+			t.References = append(t.References, fk)
+		}
+		if t := tables[fk.Parent]; t != nil {
+			t.ReferencedBy = append(t.ReferencedBy, fk)
+		}
+	}
+	return err
+}
+
+// describeDependents reads definitions, because the server drops a table whatever uses it, and its own list of dependencies is hours late.
+func (s *session) describeDependents(ctx context.Context, tables map[db.Name]*db.Table) error {
+	for _, kind := range []string{"view", "dynamic table", "stream"} {
+		err := s.show(ctx, "SHOW "+strings.ToUpper(kind)+"S IN DATABASE "+s.Quote(s.database), func(row shown) {
+			own, what := row.name("schema_name", "name"), kind
+			if row["is_materialized"] == "true" {
+				what = "materialized view"
+			}
+			for name := range s.mentions(cmp.Or(row["text"], row["table_name"]), own.Schema) {
+				if t := tables[name]; t != nil && name != own {
+					t.Dependents = append(t.Dependents, db.Dependent{Of: name, What: what + " " + own.String(), Materialized: kind == "dynamic table"})
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// qualified is a table's name as functions take it, in a string.
+func (s *session) qualified(name db.Name) string {
+	return s.Literal(s.Quote(s.database) + "." + s.NewQ().Name(name))
+}
+
+func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err error) {
+	err = s.One(ctx, nil, "SELECT GET_DDL('TABLE', "+s.qualified(t.Name)+", TRUE)", &text)
+	return text, err
+}
+
+// state is a table as it is now. Its id is empty if it is gone.
+type state struct {
+	id      string
+	altered db.Time
+	size    db.Removed
+}
+
+func (s *session) state(ctx context.Context, name db.Name) (now state, err error) {
+	err = s.Catalog(ctx, "activity", []db.Name{name}, func(row db.Scanner) error {
+		return row.Scan(&now.id, &now.altered, &now.size.Rows, &now.size.Bytes)
+	})
+	return now, err
+}
+
+// Activity may be later than the last write, since the server's own maintenance moves it too.
+func (s *session) Activity(ctx context.Context, t *db.Table, _ bool) (db.Activity, error) {
+	now, err := s.state(ctx, t.Name)
+	return db.Activity{LastWrite: now.altered.Time, Mark: fmt.Sprint(now.id, " ", now.altered.UnixMilli(), " ", now.size.Rows)}, err
+}
+
+// Check reads the condition itself, since a correlated subquery compiles nowhere but in a WHERE clause.
+func (s *session) Check(ctx context.Context, t *db.Table, where db.Raw) error {
+	if err := oneExpression(where); err != nil {
+		return err
+	}
+	statement := fmt.Sprintf("SELECT 1 FROM %s WHERE 1 = 0 AND (%s\n)", s.NewQ().Target(t), where)
+	return portable.Verbatim(s.One(ctx, nil, statement, new(sql.NullInt64)))
+}

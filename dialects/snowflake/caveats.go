@@ -1,0 +1,92 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+// storage is where a table's old values live on.
+type storage struct {
+	// days is the length of Time Travel.
+	days      int64
+	transient bool
+	clones    []string
+}
+
+// storageOf reads about all tables at once, and again only for one that is new.
+func (s *session) storageOf(ctx context.Context, name db.Name) (storage, error) {
+	if known, ok := s.storage[name]; ok {
+		return known, nil
+	}
+	all := map[db.Name]storage{name: {}}
+	err := s.Catalog(ctx, "storage", nil, func(row db.Scanner) error {
+		var of db.Name
+		var st storage
+		err := row.Scan(&of.Schema, &of.Table, &st.days, &st.transient)
+		all[of] = st
+		return err
+	})
+	if err != nil {
+		return storage{}, err
+	}
+	err = s.Catalog(ctx, "clones", nil, func(row db.Scanner) error {
+		var of, clone db.Name
+		err := row.Scan(&of.Schema, &of.Table, &clone.Schema, &clone.Table)
+		st := all[of]
+		st.clones = append(st.clones, clone.String())
+		all[of] = st
+		return err
+	})
+	if err != nil && !refused(err) {
+		return storage{}, err
+	}
+	s.storage = all
+	return all[name], nil
+}
+
+func (s *session) Caveats(ctx context.Context, statement db.Statement) ([]db.Caveat, error) {
+	var caveats []db.Caveat
+	add := func(name, format string, args ...any) {
+		caveats = append(caveats, db.Caveat{Name: name, Detail: fmt.Sprintf(format, args...)})
+	}
+	var t *db.Table
+	var kind db.DDLKind
+	switch st := statement.(type) {
+	case db.DDL:
+		if t, kind = st.Table, st.Kind; !slices.Contains([]db.DDLKind{db.Truncate, db.Drop}, kind) {
+			return nil, nil
+		}
+	case db.Change:
+		if t = st.Rows.Table; st.Verb == db.Lock || st.Verb == db.Update && st.Copy != nil {
+			return nil, nil
+		}
+		if st.Copy != nil && !s.Settings.AllowHidden {
+			add("policies_unknown", "no masking or row access policy shows on %s, but one can be hidden from this role; the copy holds the values as the role sees them", t.Name)
+		}
+	}
+	st, err := s.storageOf(ctx, t.Name)
+	failSafe := ", then in Fail-safe for 7 days"
+	if st.transient {
+		failSafe = ""
+	}
+	add("time_travel", "old values of %s stay in Time Travel for %s%s, and in any clone for as long as it exists", t.Name, words.Count(st.days, "day"), failSafe)
+	if st.clones != nil {
+		add("clones", "%s shares its origin with %s, whose rows do not change", t.Name, words.Some(st.clones))
+	}
+	if st.transient && kind != "" {
+		add("transient", "%s is transient, so once Time Travel has ended nothing can bring its rows back", t.Name)
+	}
+	if kind == db.Truncate {
+		add("load_history", `TRUNCATE erases the load history of %s, so COPY INTO would load old files again; "method: delete" keeps it`, t.Name)
+	}
+	if kind == db.Drop && st.days > 0 {
+		add("undrop", "for %s, and while its name is free, UNDROP TABLE %s brings it back", words.Count(st.days, "day"), s.NewQ().Name(t.Name))
+	}
+	return caveats, err
+}

@@ -1,0 +1,101 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// batchColumn, which only this dialect sees, says which rows of a copy one change is about.
+var batchColumn = db.Column{Name: "_hk_batch", Class: db.Text, Nullable: true, Bookkeeping: true}
+
+// Walk gives all the rows at once. Each statement rewrites every micro-partition that it touches, so batches would only repeat that.
+func (s *session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
+	some, err := s.Exists(ctx, rows)
+	return &whole{left: some}, err
+}
+
+type whole struct{ left bool }
+
+func (w *whole) Window(context.Context, int) (db.Pred, error) {
+	if !w.left {
+		return nil, nil
+	}
+	return db.And{}, nil
+}
+
+func (w *whole) Advance(int64) { w.left = false }
+
+// Change commits nothing unless all of its statements agree on the number of rows.
+func (s *session) Change(ctx context.Context, c db.Change) (int64, error) {
+	if err := s.vet(ctx, c.Rows); err != nil {
+		return 0, err
+	}
+	if c.Verb == db.Lock {
+		return s.Count(ctx, c.Rows)
+	}
+	q := s.NewQ()
+	statements := s.change(q, c, rand.Text())
+	first, err := s.Do(ctx, q, statements[0])
+	if err != nil || first == 0 {
+		return 0, err
+	}
+	for _, statement := range statements[1:] {
+		if n, err := s.Do(ctx, q, statement); err != nil {
+			return 0, err
+		} else if n != first {
+			return 0, portable.Unequal(first, n)
+		}
+	}
+	return first, nil
+}
+
+func (s *session) change(q *portable.Q, c db.Change, batch string) []string {
+	if c.Copy == nil {
+		return []string{q.Change(c, q.Where(c.Rows))}
+	}
+	t, stamp := c.Rows.Table, db.Field{Column: batchColumn, Replacement: &batch}
+	insert := func(into db.Copy, where string) string {
+		columns, values := q.Copied(&into, func(from db.Column) string { return q.Ref(t, from) })
+		return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s%s", q.Name(into.Into), columns, values, q.Target(t), where)
+	}
+	if c.Verb == db.Update {
+		// The rows are a copy's, on their way back. They are marked first, as the insert may change what their condition finds.
+		marked := q.Where(db.Rows{Table: t, Where: db.Is(batchColumn, db.Equal, batch)})
+		mark := "UPDATE " + q.Target(t) + " SET " + s.Quote(batchColumn.Name) + " = " + q.Arg(batch) + q.Where(c.Rows)
+		return []string{mark, insert(*c.Copy, marked), q.Change(c, marked)}
+	}
+	// A row that changes after it was copied no longer matches, so none is deleted without an equal copy.
+	into, held := *c.Copy, &db.Table{Entry: db.Entry{Name: c.Copy.Into}, Alias: "HK_COPY"}
+	into.Stamp = append(slices.Clip(into.Stamp), stamp)
+	tests := []string{q.Ref(held, batchColumn) + " = " + q.Arg(batch)}
+	for i, from := range into.From {
+		tests = append(tests, "EQUAL_NULL("+exact(q.Ref(t, from), from)+", "+exact(q.Ref(held, into.To[i]), from)+")")
+	}
+	return []string{insert(into, q.Where(c.Rows)), "DELETE FROM " + q.Target(t) + " USING " + q.Target(held) + " WHERE " + strings.Join(tests, " AND ")}
+}
+
+func (s *session) Render(statement db.Statement) []string {
+	c, ok := statement.(db.Change)
+	if !ok {
+		return s.Session.Render(statement)
+	} else if c.Verb == db.Lock {
+		return nil
+	}
+	if all, ok := c.Rows.Where.(db.And); ok {
+		c.Rows.Where = db.All(slices.DeleteFunc(slices.Clone(all), func(p db.Pred) bool { return p == db.OneBatch })...)
+	}
+	q := s.NewQ()
+	texts := s.change(q, c, "<batch id>")
+	for i := range texts {
+		texts[i] = q.Inline(texts[i])
+	}
+	return texts
+}

@@ -1,0 +1,124 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// pieceBytes keeps a statement, with its bound values, under the megabyte past which the server cannot retry it.
+const pieceBytes = 800 << 10
+
+// staging is the keys that the session's temporary table holds.
+type staging struct {
+	table db.Name
+	keys  []db.Key
+}
+
+func (st staging) holds(keys []db.Key) bool {
+	return len(st.keys) == len(keys) && &st.keys[0] == &keys[0]
+}
+
+// pieces writes keys as JSON arrays of arrays of text. The driver's own array
+// binding would, for a long list, create a stage and upload to cloud storage.
+func pieces(in db.In) []string {
+	var all []string
+	piece, row := []byte(nil), make([]string, len(in.Columns))
+	for n, key := range in.Keys {
+		for i, v := range key.Values() {
+			row[i] = text(in.Columns[i], v)
+		}
+		encoded, _ := json.Marshal(row)
+		if piece = append(append(piece, ','), encoded...); len(piece) >= pieceBytes || n == len(in.Keys)-1 {
+			all, piece = append(all, "["+string(piece[1:])+"]"), piece[:0]
+		}
+	}
+	return all
+}
+
+func flattened(q *portable.Q, piece string) string {
+	return "SELECT VALUE FROM TABLE(FLATTEN(INPUT => PARSE_JSON(" + q.Arg(piece) + ")))"
+}
+
+// Stage loads a list that is too long for one statement, so that the table is still read and rewritten only once.
+func (s *session) Stage(ctx context.Context, scratch db.Name, window db.Pred) error {
+	var in db.In
+	db.Visit(window, func(p db.Pred) {
+		if found, ok := p.(db.In); ok {
+			in = found
+		}
+	})
+	list := pieces(in)
+	if s.staged = (staging{}); len(list) <= 1 {
+		return nil
+	}
+	q := s.NewQ()
+	statements := []string{"CREATE OR REPLACE TEMPORARY TABLE " + q.Name(scratch) + " (VALUE VARIANT) DATA_RETENTION_TIME_IN_DAYS = 0"}
+	for _, piece := range list {
+		statements = append(statements, "INSERT INTO "+q.Name(scratch)+" (VALUE) "+flattened(q, piece))
+	}
+	err := s.DoAll(ctx, q, statements...)
+	if err == nil {
+		s.staged = staging{scratch, in.Keys}
+	}
+	return err
+}
+
+// listed is a relation of the keys, and an expression on it for each of their columns.
+func (s *session) listed(q *portable.Q, in db.In) (from string, values []string) {
+	if s.staged.holds(in.Keys) {
+		from = q.Name(s.staged.table)
+	} else {
+		from = "(" + portable.Join(pieces(in), " UNION ALL ", func(piece string) string { return flattened(q, piece) }) + ")"
+	}
+	for i, c := range in.Columns {
+		scale := 0
+		for _, key := range in.Keys {
+			if c.Class == db.Decimal {
+				scale = max(scale, decimals(string(key.Values()[i])))
+			}
+		}
+		values = append(values, typed(fmt.Sprintf("GET(HK_KEYS.VALUE, %d)::VARCHAR", i), c, scale))
+	}
+	return from + " AS HK_KEYS", values
+}
+
+func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
+	from, values := s.listed(q, in)
+	refs := q.Refs(t, in.Columns, func(ref string, c db.Column) string {
+		if in.Exact && c.Loose {
+			return uncollated(ref)
+		}
+		return s.Comparable(ref, c)
+	})
+	return portable.Tuple(refs, len(values)) + " IN (SELECT " + strings.Join(values, ", ") + " FROM " + from + ")"
+}
+
+// Match asks about all the keys in one join, with each one's place in the list as its last value.
+func (s *session) Match(ctx context.Context, rows db.Rows, columns []db.Column, keys []db.Key) ([]bool, error) {
+	found := make([]bool, len(keys))
+	if err := s.vet(ctx, rows); err != nil || len(keys) == 0 {
+		return found, err
+	}
+	numbered := db.In{Columns: append(slices.Clip(columns), db.Column{Class: db.Integer})}
+	for i, key := range keys {
+		numbered.Keys = append(numbered.Keys, slices.Clip(key).AppendInt(int64(i)))
+	}
+	q := s.NewQ()
+	from, values := s.listed(q, numbered)
+	statement := fmt.Sprintf("SELECT %s FROM %s WHERE %s IN (SELECT %s FROM %s%s)", values[len(columns)], from,
+		portable.Tuple(strings.Join(values[:len(columns)], ", "), len(columns)), q.Refs(rows.Table, columns, s.Comparable), q.Target(rows.Table), q.Where(rows))
+	return found, s.Each(ctx, q, statement, func(row db.Scanner) error {
+		var i int
+		err := row.Scan(&i)
+		found[i] = true
+		return err
+	})
+}

@@ -1,0 +1,149 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/snowflakedb/gosnowflake"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/dialects/snowflake/internal/quiet"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	sqlfiles "github.com/housekeep-sql/housekeep/sql"
+)
+
+func init() {
+	quiet.Restore()
+	db.Register(connect, "snowflake")
+}
+
+// loginLockTimeout is the session's LOCK_TIMEOUT, in seconds, until it is configured.
+const loginLockTimeout = 2
+
+type session struct {
+	*portable.Session
+	user, locator, database, schema string
+	// lockTimeout is what the server has been told, in seconds.
+	lockTimeout int64
+	staged      staging
+	// policies and storage are what the session has learnt about tables.
+	policies map[db.Name][]string
+	storage  map[db.Name]storage
+}
+
+// hush stops the driver from probing cloud metadata addresses, and from logging errors that may quote rows.
+var hush = sync.OnceFunc(func() {
+	const detection = "SNOWFLAKE_DISABLE_PLATFORM_DETECTION"
+	if os.Getenv(detection) == "" {
+		_ = os.Setenv(detection, "true")
+	}
+	gosnowflake.GetLogger().SetOutput(io.Discard)
+})
+
+func connect(ctx context.Context, at db.Address) (db.Session, error) {
+	hush()
+	config, err := configure(at)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{lockTimeout: loginLockTimeout, policies: map[db.Name][]string{}}
+	if s.Session, err = portable.Open(ctx, s, sql.OpenDB(gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, *config))); err != nil {
+		return nil, portable.Verbatim(err)
+	}
+	if err := s.greet(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// greet finds what a login passes over in silence: a database or a warehouse that the role cannot use.
+func (s *session) greet(ctx context.Context) error {
+	var role, warehouse db.String
+	err := s.One(ctx, nil, "SELECT CURRENT_USER(), CURRENT_ACCOUNT(), CURRENT_ROLE(), CURRENT_WAREHOUSE(), CURRENT_DATABASE(), CURRENT_SCHEMA()",
+		&s.user, &s.locator, &role, &warehouse, (*db.String)(&s.database), (*db.String)(&s.schema))
+	switch {
+	case err != nil:
+		return err
+	case s.database == "":
+		return fmt.Errorf("the role %s has no database to work in; name one that it may use, as in snowflake://user@account/DATABASE/SCHEMA", role)
+	case warehouse == "":
+		return fmt.Errorf("the role %s has no virtual warehouse to run queries on; name one that it may use, with warehouse=NAME in the URL", role)
+	}
+	return nil
+}
+
+func (s *session) Naming() db.Naming {
+	return db.Naming{Tables: db.FoldUpper, Columns: db.FoldUpper, DefaultSchema: s.schema, MaxLength: 255}
+}
+
+func (s *session) CatalogFiles() fs.FS { return sqlfiles.Catalog("snowflake") }
+func (s *session) Migrations() fs.FS   { return sqlfiles.Migrations("snowflake") }
+func (s *session) Begin() string       { return "BEGIN" }
+
+func queryTag(tag db.Tag) string {
+	text, _ := json.Marshal(struct {
+		App string `json:"app"`
+		db.Tag
+	}{"housekeep", tag})
+	return string(text)
+}
+
+// Around tags the statement. The server counts lock timeouts in whole seconds.
+func (s *session) Around(ctx context.Context, statement func(context.Context) error) error {
+	ctx = gosnowflake.WithQueryTag(ctx, queryTag(s.Settings.Tag))
+	if seconds := int64(max((s.Settings.LockTimeout+time.Second-1)/time.Second, 1)); seconds != s.lockTimeout {
+		if _, err := s.Conn.ExecContext(ctx, fmt.Sprint("ALTER SESSION SET LOCK_TIMEOUT = ", seconds)); err != nil {
+			return err
+		}
+		s.lockTimeout = seconds
+	}
+	return statement(ctx)
+}
+
+// Exec waits longer for an audit table, which is locked as a whole, than for a user's: giving up would roll
+// back the change that it records. A statement that fails leaves its transaction open.
+func (s *session) Exec(ctx context.Context, query db.Query) (n int64, err error) {
+	for range 3 {
+		if n, err = s.Session.Exec(ctx, query); !errors.Is(err, db.ErrLocked) {
+			break
+		}
+	}
+	return n, err
+}
+
+func (s *session) User(context.Context) (string, error) { return s.user, nil }
+
+func (s *session) Now(ctx context.Context) (time.Time, error) {
+	return s.Clock(ctx, "SELECT CURRENT_TIMESTAMP()")
+}
+
+func (s *session) ReplicaLag(context.Context) (time.Duration, error) { return 0, nil }
+
+// Lag cannot tell how old a secondary database is, only that it is one.
+func (s *session) Lag(ctx context.Context) (time.Duration, error) {
+	secondary := false
+	err := s.show(ctx, "SHOW REPLICATION DATABASES LIKE "+s.Literal(s.database), func(row shown) {
+		secondary = secondary || row["name"] == s.database && row["is_primary"] == "false" && row["account_locator"] == s.locator
+	})
+	if refused(err) {
+		err = nil
+	}
+	if secondary {
+		err = db.ErrUnknown
+	}
+	return 0, err
+}
+
+// Announce cannot work: a session outlives its client by hours.
+func (s *session) Announce(context.Context, string) (bool, error) { return false, nil }
+func (s *session) Present(context.Context, string) (bool, error)  { return true, nil }

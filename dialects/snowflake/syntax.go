@@ -1,0 +1,183 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// ownColumns are stored in upper case, so that an auditor need not quote them. The rest of housekeep knows them as they are here.
+var ownColumns = []string{"_hk_run_id", "_hk_removed_at", "_hk_reason", "_hk_restored_at", "_hk_protected_until", "_hk_batch"}
+
+func (s *session) Quote(ident string) string {
+	if slices.Contains(ownColumns, ident) {
+		ident = strings.ToUpper(ident)
+	}
+	return s.Session.Quote(ident)
+}
+
+func (s *session) Literal(text string) string {
+	return s.Session.Literal(strings.ReplaceAll(text, `\`, `\\`))
+}
+
+func (s *session) ForUpdate() string        { return "" }
+func (s *session) CorrelatesAnywhere() bool { return false }
+
+func (s *session) OwnType(class db.Class) string {
+	if class == db.Instant {
+		return "TIMESTAMP_LTZ"
+	}
+	return "VARCHAR"
+}
+
+func isSpatial(c db.Column) bool { return c.BareType == "GEOGRAPHY" || c.BareType == "GEOMETRY" }
+
+// text is a value as it is bound. The driver would cut a float, and take bytes for an array.
+func text(c db.Column, v db.Value) string {
+	switch c.Class {
+	case db.Binary:
+		return hex.EncodeToString(v)
+	case db.Bool:
+		return fmt.Sprint(v.Int() != 0)
+	}
+	return c.Show(v)
+}
+
+// decimals is the number of digits after the point.
+func decimals(number string) int {
+	_, fraction, _ := strings.Cut(number, ".")
+	return len(strings.TrimRight(fraction, "0"))
+}
+
+// typed is an expression of text as a value to compare with the column. A number keeps scale digits, so it is not rounded.
+func typed(expr string, c db.Column, scale int) string {
+	switch c.Class {
+	case db.Integer, db.Decimal:
+		return fmt.Sprintf("%s::NUMBER(38, %d)", expr, min(scale, 37))
+	case db.Binary:
+		return "TO_BINARY(" + expr + ", 'HEX')"
+	case db.JSON:
+		return "PARSE_JSON(" + expr + ")"
+	case db.Float, db.Bool, db.Date, db.Timestamp, db.Instant:
+		return expr + "::" + casts[c.Class]
+	}
+	return expr
+}
+
+var casts = map[db.Class]string{db.Float: "FLOAT", db.Bool: "BOOLEAN", db.Date: "DATE", db.Timestamp: "TIMESTAMP_NTZ", db.Instant: "TIMESTAMP_LTZ"}
+
+func (s *session) Bind(q *portable.Q, c db.Column, v db.Value) string {
+	value := text(c, v)
+	return typed(q.Arg(value), c, decimals(value))
+}
+
+func (s *session) Given(q *portable.Q, c db.Column, text string) string {
+	switch {
+	case c.Bookkeeping:
+		return q.Arg(text) + "::" + s.OwnType(c.Class)
+	case c.Class == db.Text:
+		return q.Arg(text)
+	case c.Class == db.Binary:
+		return "TO_BINARY(" + q.Arg(text) + ", 'UTF-8')"
+	case c.Class == db.JSON:
+		return "PARSE_JSON(" + q.Arg(text) + ")::" + c.BareType
+	}
+	return q.Arg(text) + "::" + c.Type
+}
+
+// Read leaves a float to the driver, since the server's text of one is rounded.
+func (s *session) Read(ref string, c db.Column) string {
+	switch c.Class {
+	case db.Integer, db.Float, db.Binary:
+		return ref
+	case db.Bool:
+		return "CASE WHEN " + ref + " THEN 1 WHEN NOT " + ref + " THEN 0 END"
+	}
+	return s.Shown(ref, c)
+}
+
+// Shown depends on none of the session's output formats.
+func (s *session) Shown(ref string, c db.Column) string {
+	moment := func(ref, format string) string {
+		return "RTRIM(RTRIM(TO_VARCHAR(" + ref + ", '" + format + "HH24:MI:SS.FF9'), '0'), '.')"
+	}
+	switch {
+	case c.Class == db.Text:
+		return ref
+	case c.Class == db.Date:
+		return "TO_VARCHAR(" + ref + ", 'YYYY-MM-DD')"
+	case c.Class == db.Timestamp:
+		return moment(ref, "YYYY-MM-DD ")
+	case c.Class == db.Instant:
+		return moment("CONVERT_TIMEZONE('UTC', "+ref+")", "YYYY-MM-DD ")
+	case c.BareType == "TIME":
+		return moment(ref, "")
+	case c.Class == db.Binary:
+		return "TO_VARCHAR(" + ref + ", 'HEX')"
+	case c.Class == db.JSON:
+		return "TO_JSON(" + ref + ")"
+	case isSpatial(c):
+		return "ST_ASEWKT(" + ref + ")"
+	}
+	return "TO_VARCHAR(" + ref + ")"
+}
+
+func (s *session) Comparable(ref string, c db.Column) string {
+	if c.Class == db.Other || c.Class == db.UUID {
+		return s.Shown(ref, c)
+	}
+	return ref
+}
+
+// exact is a value in a form that is equal only to the very same value.
+func exact(ref string, c db.Column) string {
+	switch {
+	case c.Loose:
+		return uncollated(ref)
+	case isSpatial(c):
+		return "ST_ASEWKB(" + ref + ")"
+	}
+	return ref
+}
+
+func uncollated(ref string) string { return "COLLATE(" + ref + ", '')" }
+
+// Convert leaves text to the assignment, which refuses what is too long.
+func (s *session) Convert(ref string, from, to db.Column) string {
+	if from.BareType == to.BareType {
+		return ref
+	}
+	return ref + "::" + cmp.Or(to.BareType, s.OwnType(to.Class))
+}
+
+func (s *session) Length(ref string, c db.Column) string {
+	if c.Class != db.Binary {
+		ref = s.Shown(ref, c)
+	}
+	return "OCTET_LENGTH(" + ref + ")"
+}
+
+func (s *session) Digits(ref string) string {
+	return fmt.Sprintf("CASE WHEN REGEXP_LIKE(%[1]s, '[0-9]{1,18}') THEN TRY_TO_NUMBER(%[1]s) END", uncollated(ref))
+}
+
+// ISO spells the format out, because automatic detection does not take every form of an offset.
+func (s *session) ISO(ref string) portable.ISO {
+	const seconds = "YYYY-MM-DD HH24:MI:SS"
+	ref = uncollated(ref)
+	local := "LEFT(REPLACE(REGEXP_SUBSTR(" + ref + ", '^.{16}(:[0-9]{2})?'), 'T', ' ') || ':00', 19)"
+	offset := "RPAD(REPLACE(COALESCE(REGEXP_SUBSTR(SUBSTR(" + ref + ", 17), '[+-].*'), '+00'), ':', ''), 5, '0')"
+	return portable.ISO{
+		Valid: "REGEXP_LIKE(" + ref + ", " + s.Literal(portable.ISOPattern) + ")",
+		Zoned: "REGEXP_LIKE(" + ref + ", " + s.Literal(portable.ZonePattern+".*") + ")",
+		Local: local,
+		UTC:   fmt.Sprintf("TO_VARCHAR(CONVERT_TIMEZONE('UTC', TRY_TO_TIMESTAMP_TZ(%s || ' ' || %s, '%s TZHTZM')), '%[3]s')", local, offset, seconds),
+	}
+}

@@ -1,0 +1,171 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/snowflakedb/gosnowflake"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+const urlForm = "write it as snowflake://user@account/database/schema?warehouse=W&role=R&private_key_file=key.p8, " +
+	"with any of @ : / ? # % in a password percent-encoded, or as snowflake:NAME for an entry of connections.toml"
+
+// settings are a login's options by their plain names.
+type settings map[string]string
+
+// plain lets private_key_file, privateKeyFile and PRIVATE_KEY_FILE be one option.
+func plain(name string) string {
+	name = strings.ToLower(strings.ReplaceAll(name, "_", ""))
+	return cmp.Or(synonyms[name], name)
+}
+
+// Snowflake's other clients read the same connections.toml, and know some options by these names.
+var synonyms = map[string]string{
+	"username": "user", "privatekeypath": "privatekeyfile", "privatekeyfilepwd": "privatekeypassphrase", "tokenfilepath": "tokenfile",
+}
+
+// ownOptions are read here. driverOptions go to the driver as they are.
+var (
+	ownOptions    = []string{"user", "password", "host", "port", "private_key_file", "private_key_passphrase", "token_file", "ocsp"}
+	driverOptions = strings.Fields(`account database schema warehouse role region protocol authenticator token privateKey passcode passcodeInPassword
+		oauthClientId oauthClientSecret oauthTokenRequestUrl oauthScope workloadIdentityProvider workloadIdentityEntraResource
+		loginTimeout requestTimeout clientTimeout jwtTimeout maxRetryCount disableOCSPChecks disableTelemetry ocspFailOpen certRevocationCheckMode
+		proxyHost proxyPort proxyUser proxyPassword proxyProtocol noProxy`)
+)
+
+func known(name string) bool {
+	return slices.ContainsFunc(slices.Concat(ownOptions, driverOptions), func(option string) bool { return plain(option) == plain(name) })
+}
+
+// fixed are the session parameters that the dialect's SQL depends on, whatever the account's defaults.
+var fixed = map[string]string{
+	"TIMEZONE": "UTC", "AUTOCOMMIT": "true", "TRANSACTION_ABORT_ON_ERROR": "false", "QUOTED_IDENTIFIERS_IGNORE_CASE": "false",
+	"DATE_INPUT_FORMAT": "AUTO", "TIMESTAMP_INPUT_FORMAT": "AUTO", "MULTI_STATEMENT_COUNT": "1", "ABORT_DETACHED_QUERY": "true",
+	// A result that was cut short would make the source's other rows look deleted.
+	"ROWS_PER_RESULTSET": "0",
+	"LOCK_TIMEOUT":       fmt.Sprint(loginLockTimeout), "QUERY_TAG": queryTag(db.Tag{}), "CLIENT_TELEMETRY_ENABLED": "false",
+}
+
+var sessionParameter = regexp.MustCompile(`^[A-Z]+(_[A-Z0-9]+)+$`)
+
+// configure turns a URL into the driver's configuration. It connects to nothing.
+func configure(at db.Address) (*gosnowflake.Config, error) {
+	u, err := url.Parse(at.URL)
+	if err != nil || u.Fragment != "" {
+		return nil, db.BadURL("%s", urlForm)
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return nil, db.BadURL("%s", urlForm)
+	}
+	set := settings{}
+	if strings.HasPrefix(at.URL, "snowflake://") {
+		err = set.readAddress(u)
+	} else {
+		err = set.readConnection(u.Opaque)
+	}
+	if err != nil {
+		return nil, err
+	}
+	parameters := map[string]string{"STATEMENT_TIMEOUT_IN_SECONDS": "3600"}
+	for name := range query {
+		switch _, taken := fixed[name]; {
+		case known(name):
+			set[plain(name)] = query.Get(name)
+		case taken:
+			return nil, db.BadURL("housekeep sets %s itself; take it out", name)
+		case sessionParameter.MatchString(name):
+			parameters[name] = query.Get(name)
+		default:
+			return nil, db.BadURL("Snowflake has no option %q here; %s", name, words.Suggest(name, slices.Concat(ownOptions, driverOptions), "some are"))
+		}
+	}
+	config, err := set.config(at.Dir)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(parameters, fixed)
+	for name, value := range parameters {
+		config.Params[name] = &value
+	}
+	return config, nil
+}
+
+func (set settings) readAddress(u *url.URL) error {
+	path := strings.Split(strings.Trim(u.Path, "/"), "/")
+	if u.Hostname() == "" || len(path) > 2 {
+		return db.BadURL("%s", urlForm)
+	}
+	set["user"], set["database"], set["schema"] = u.User.Username(), path[0], strings.Join(path[1:], "")
+	set["password"], _ = u.User.Password()
+	if u.Port() == "" && !strings.Contains(strings.ToLower(u.Host), ".snowflakecomputing.") {
+		set["account"] = u.Host
+	} else {
+		set["host"], set["port"] = u.Hostname(), u.Port()
+	}
+	return nil
+}
+
+func (set settings) config(dir string) (*gosnowflake.Config, error) {
+	if err := set.readToken(dir); err != nil {
+		return nil, err
+	}
+	switch {
+	case set["authenticator"] != "":
+	case set["privatekeyfile"] != "" || set["privatekey"] != "":
+		set["authenticator"] = "SNOWFLAKE_JWT"
+	case set["token"] != "":
+		set["authenticator"] = "PROGRAMMATIC_ACCESS_TOKEN"
+	case set["password"] == "":
+		return nil, db.BadURL("it has no way to log in; add private_key_file=PATH, token_file=PATH or a password")
+	}
+	if ip := net.ParseIP(set["host"]); strings.EqualFold(set["protocol"], "http") && !ip.IsLoopback() {
+		return nil, db.BadURL("protocol=http would send the login in the clear; take it out")
+	}
+	if !slices.Contains([]string{"", "true", "false"}, set["ocsp"]) {
+		return nil, db.BadURL("ocsp is true or false")
+	}
+	config, err := gosnowflake.ParseDSN(set.dsn())
+	if err != nil {
+		// The driver's other errors may quote a secret.
+		if sf, ok := errors.AsType[*gosnowflake.SnowflakeError](err); ok && sf.MessageArgs == nil {
+			return nil, db.BadURL("%s; %s", sf.Message, urlForm)
+		}
+		return nil, db.BadURL("the value of an option is not valid; %s", urlForm)
+	}
+	config.Application, config.DisableTelemetry = "housekeep", true
+	config.DisableOCSPChecks = set["ocsp"] != "true" && set["disableocspchecks"] != "false"
+	if file := set["privatekeyfile"]; file != "" {
+		config.PrivateKey, err = readKey(locate(dir, file), set["privatekeypassphrase"])
+	}
+	return config, err
+}
+
+// dsn is the settings in the driver's notation, which knows how an account's name becomes a host's.
+func (set settings) dsn() string {
+	// The driver would wait a minute or more for a host that does not answer.
+	options, address := url.Values{"loginTimeout": {"20"}, "maxRetryCount": {"3"}}, set["account"]
+	for _, name := range driverOptions {
+		if value := set[plain(name)]; value != "" {
+			options.Set(name, value)
+		}
+	}
+	if set["host"] == "" {
+		options.Del("account")
+	} else {
+		address = net.JoinHostPort(set["host"], cmp.Or(set["port"], "443"))
+	}
+	return url.QueryEscape(set["user"]) + ":" + url.QueryEscape(set["password"]) + "@" + address + "?" + options.Encode()
+}

@@ -1,0 +1,129 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// document is a column as a VARIANT. Text that is not JSON is NULL.
+func document(ref string, c db.Column) string {
+	if c.Class == db.Text {
+		return "TRY_PARSE_JSON(" + ref + ")"
+	}
+	return ref + "::VARIANT"
+}
+
+// A key is a constant in the statement, which is where the server needs it to read only that part of a document.
+func (s *session) get(doc string, path ...string) string {
+	for _, key := range path {
+		doc = "GET(" + doc + ", " + s.Literal(key) + ")"
+	}
+	return doc
+}
+
+func replacement(q *portable.Q, f db.Field) string {
+	return "TO_VARIANT(" + q.Arg(*f.Replacement) + "::VARCHAR)"
+}
+
+func (s *session) HasPath(q *portable.Q, ref string, f db.Field) string {
+	value := s.get(document(ref, f.Column), f.Path...)
+	if f.Replacement == nil {
+		return value + " IS NOT NULL"
+	}
+	return "NOT IS_NULL_VALUE(" + value + ") AND " + value + " <> " + replacement(q, f)
+}
+
+// HasBuried looks for the rest of the path in the text of an array that lies on it, so it may find too much but never too little.
+func (s *session) HasBuried(_ *portable.Q, ref string, f db.Field) string {
+	contains := func(text string, keys []string) string {
+		return portable.Join(keys, " AND ", func(key string) string { return "CONTAINS(" + text + ", " + s.Literal(jsonText(key)) + ")" })
+	}
+	doc := document(ref, f.Column)
+	var places []string
+	if f.Column.Class == db.Text {
+		places = append(places, doc+" IS NULL AND "+contains(ref, f.Path[len(f.Path)-1:]))
+	}
+	for i := range f.Path {
+		above := s.get(doc, f.Path[:i]...)
+		places = append(places, "IS_ARRAY("+above+") AND "+contains("TO_JSON("+above+")", f.Path[i:]))
+	}
+	return "(" + strings.Join(places, " OR ") + ")"
+}
+
+func jsonText(key string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(key)
+	return strings.TrimSpace(out.String())
+}
+
+// edit is a change to a field, with what is left of its path.
+type edit struct {
+	path []string
+	// due holds only where the field is there. value is empty for a removal.
+	due, value string
+}
+
+func (s *session) EditPaths(q *portable.Q, ref string, fields []db.Field, when []string) string {
+	edits := make([]edit, len(fields))
+	for i, f := range fields {
+		edits[i] = edit{path: f.Path, due: s.HasPath(q, ref, f)}
+		if !strings.Contains(when[i], edits[i].due) {
+			edits[i].due = when[i] + " AND " + edits[i].due
+		}
+		if f.Replacement != nil {
+			edits[i].value = replacement(q, f)
+		}
+	}
+	c := fields[0].Column
+	edited := s.rebuild(document(ref, c), edits)
+	if c.Class == db.Text {
+		return "COALESCE(TO_JSON(" + edited + "), " + ref + ")"
+	}
+	return "COALESCE(" + edited + "::" + c.BareType + ", " + ref + ")"
+}
+
+// rebuild makes each object on the way again, because OBJECT_DELETE and OBJECT_INSERT take a key and no path.
+// A key that was absent stays so: OBJECT_INSERT leaves out a value that is SQL's NULL.
+func (s *session) rebuild(doc string, edits []edit) string {
+	var keys []string
+	for _, e := range edits {
+		if !slices.Contains(keys, e.path[0]) {
+			keys = append(keys, e.path[0])
+		}
+	}
+	object := "AS_OBJECT(" + doc + ")"
+	for _, key := range keys {
+		var below []edit
+		var cases, removed string
+		for _, e := range edits {
+			switch {
+			case e.path[0] != key:
+			case len(e.path) > 1:
+				below = append(below, edit{e.path[1:], e.due, e.value})
+			case e.value == "":
+				removed += " WHEN " + e.due + " THEN " + s.Literal(key)
+			default:
+				cases += " WHEN " + e.due + " THEN " + e.value
+			}
+		}
+		if below != nil {
+			cases += " WHEN " + portable.Join(below, " OR ", func(e edit) string { return e.due }) + " THEN " + s.rebuild(s.get(doc, key), below)
+		}
+		if cases != "" {
+			object = fmt.Sprintf("OBJECT_INSERT(%s, %s, CASE%s ELSE %s END, TRUE)", object, s.Literal(key), cases, s.get(doc, key))
+		}
+		if removed != "" {
+			object = "OBJECT_DELETE(" + object + ", CASE" + removed + " ELSE 'housekeep: not due' END)"
+		}
+	}
+	return object + "::VARIANT"
+}

@@ -1,0 +1,24 @@
+package db
+
+// The traits of tables in a warehouse that is paid for by the statement.
+const (
+	// TraitSetBased means that a statement costs about the same for one row as
+	// for millions, so the number of statements must not grow with the rows.
+	TraitSetBased Trait = "set_based"
+	// TraitMayHide means that a policy could hide or mask rows without the catalog showing it.
+	TraitMayHide Trait = "may_hide"
+)
+
+// Caveat is a side effect of a statement that only the engine knows of.
+type Caveat struct{ Name, Detail string }
+
+// Tag names the work that a statement is part of.
+type Tag struct {
+	Run   string `json:"run,omitempty"`
+	Job   string `json:"job,omitempty"`
+	Rule  string `json:"rule,omitempty"`
+	Table string `json:"table,omitempty"`
+}
+
+// OneBatch stands for a Walker's window.
+const OneBatch Gap = "one batch"

@@ -1,0 +1,39 @@
+package executor
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// findCaveats asks the engine what else the task's statements would do, while their tables are still there.
+func (r *running) findCaveats(ctx context.Context) error {
+	var statements []db.Statement
+	for _, op := range r.task.Rows {
+		for _, c := range op.Changes(op.Window) {
+			statements = append(statements, r.withCopy(c))
+		}
+	}
+	for _, op := range r.task.Tables {
+		statements = append(statements, op.DDL)
+	}
+	for _, statement := range statements {
+		found, err := r.session.Caveats(ctx, statement)
+		if err != nil {
+			return err
+		}
+		r.caveats = append(r.caveats, found...)
+	}
+	return nil
+}
+
+// showCaveats leaves them off a step that has changed nothing and will not.
+func (r *running) showCaveats() {
+	if s := r.step(); s.Status == result.StepPlanned || s.Status == result.StepDone || s.Rows > 0 {
+		for _, c := range r.caveats {
+			job.Warn(s, c.Name, "%s", c.Detail)
+		}
+	}
+}
