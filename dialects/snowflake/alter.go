@@ -17,15 +17,19 @@ func (s *session) CopyDDL(q *portable.Q, ddl db.DDL, columns []string) []string 
 
 // DDL has nothing to vacuum and no statistics to clear.
 func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
-	if ddl.Kind == db.Truncate {
-		return []string{"TRUNCATE TABLE " + q.Name(ddl.Table.Name)}
+	switch name := q.Name(ddl.Table.Name); ddl.Kind {
+	case db.Truncate:
+		return []string{"TRUNCATE TABLE " + name}
+	case db.Rename:
+		// A bare name would move the table into the session's schema.
+		return []string{"ALTER TABLE " + name + " RENAME TO " + q.Name(ddl.To)}
 	}
 	return nil
 }
 
 // Alter has no lock to take first, so it looks as late as it can.
 func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
-	if ddl.Kind != db.Truncate && ddl.Kind != db.Drop {
+	if ddl.Kind != db.Truncate && ddl.Kind != db.Drop && ddl.Kind != db.Rename {
 		return s.Locked(ctx, ddl, premise)
 	}
 	now, err := s.state(ctx, ddl.Table.Name)
@@ -41,7 +45,7 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 		}
 	}
 	q := s.NewQ()
-	if err := s.DoAll(ctx, q, s.Statements(q, ddl)...); err != nil {
+	if err := s.DoAll(ctx, q, s.Statements(q, ddl)...); err != nil || ddl.Kind == db.Rename {
 		return db.Removed{}, err
 	}
 	return now.size, nil

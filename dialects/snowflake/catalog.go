@@ -47,10 +47,12 @@ func (s *session) Describe(ctx context.Context, names ...db.Name) (map[db.Name]*
 	if err != nil || len(tables) == 0 {
 		return tables, err
 	}
-	if err := s.describeKeys(ctx, tables); err != nil {
-		return nil, err
+	for _, describe := range []func(context.Context, map[db.Name]*db.Table) error{s.describePrimaryKeys, s.describeForeignKeys, s.describeDependents} {
+		if err := describe(ctx, tables); err != nil {
+			return nil, err
+		}
 	}
-	return tables, s.describeDependents(ctx, tables)
+	return tables, nil
 }
 
 // keyColumns lists the columns of every key of a kind, each key's in their order.
@@ -61,8 +63,8 @@ func (s *session) keyColumns(ctx context.Context, command string) (rows []shown,
 	return rows, err
 }
 
-// describeKeys marks no key as unique, and no foreign key as acting: the server enforces neither.
-func (s *session) describeKeys(ctx context.Context, tables map[db.Name]*db.Table) error {
+// describePrimaryKeys marks none as unique, since the server does not enforce them.
+func (s *session) describePrimaryKeys(ctx context.Context, tables map[db.Name]*db.Table) error {
 	var schemas []string
 	for name := range tables {
 		schemas = append(schemas, name.Schema)
@@ -82,6 +84,11 @@ func (s *session) describeKeys(ctx context.Context, tables map[db.Name]*db.Table
 			}
 		}
 	}
+	return nil
+}
+
+// describeForeignKeys gives none an action, since the server takes none.
+func (s *session) describeForeignKeys(ctx context.Context, tables map[db.Name]*db.Table) error {
 	rows, err := s.keyColumns(ctx, "SHOW IMPORTED KEYS IN DATABASE "+s.Quote(s.database))
 	var keys []db.ForeignKey
 	for _, row := range rows {

@@ -61,9 +61,14 @@ CREATE TABLE IF NOT EXISTS {retention_rules} (
   PRIMARY KEY (table_name)
 );
 
--- Keys are not enforced, so two first runs could each insert the lease. It is made with its table instead.
-CREATE TABLE IF NOT EXISTS {leases} AS
-SELECT 'run'::VARCHAR AS name, ''::VARCHAR AS token, ''::VARCHAR AS holder, FALSE AS announced, '1970-01-01'::TIMESTAMP_LTZ AS expires_at;
+CREATE TABLE IF NOT EXISTS {leases} (
+  name VARCHAR NOT NULL,
+  token VARCHAR NOT NULL,
+  holder VARCHAR NOT NULL,
+  announced BOOLEAN NOT NULL,
+  expires_at TIMESTAMP_LTZ NOT NULL,
+  PRIMARY KEY (name)
+);
 
 CREATE TABLE IF NOT EXISTS {sightings} (
   table_name VARCHAR NOT NULL,
