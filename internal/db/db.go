@@ -58,11 +58,16 @@ type Reader interface {
 	Walk(ctx context.Context, rows Rows) (Walker, error)
 	// Render is the SQL that a change or a DDL runs, for people to read.
 	Render(Statement) []string
+	// Caveats are a statement's side effects, for its step's hazards.
+	Caveats(ctx context.Context, statement Statement) ([]Caveat, error)
 }
 
 // Session is one pinned connection. Its errors are of type *Error.
 type Session interface {
 	Reader
+	// Stage comes before the transaction that uses a window. It may load the window's
+	// keys into a temporary table of this name.
+	Stage(ctx context.Context, scratch Name, window Pred) error
 	// InTx commits when f returns nil and rolls back otherwise.
 	InTx(ctx context.Context, f func(Tx) error) error
 	// Alter takes the engine's best lock, checks that the object is still the
@@ -106,6 +111,8 @@ type Settings struct {
 	// AllowHidden works on the visible rows where a policy hides others,
 	// instead of failing with ErrHiddenRows.
 	AllowHidden bool
+	// Tag says whose work the statements are, where the server keeps that beside their cost.
+	Tag Tag
 }
 
 // Activity is evidence of whether a table is being written to.

@@ -59,6 +59,9 @@ func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker,
 				return err
 			}
 		}
+		if err := r.session.Stage(ctx, r.Run.Ledger.Table("batch_keys"), window); err != nil {
+			return err
+		}
 		start := time.Now()
 		if err = r.gated(ctx, func() (err error) { changed, err = r.batch(ctx, op, op.Changes(window)); return err }); err != nil {
 			stale = true

@@ -21,6 +21,7 @@ type running struct {
 	entries []ledger.Entry
 	copies  map[db.Name]ledger.Copy
 	held    holding
+	caveats []db.Caveat
 	// journalled is set once the entries are in the journal as running.
 	journalled bool
 }
@@ -48,6 +49,7 @@ func (w *worker) do(ctx context.Context, task job.Task) (result.Step, error) {
 	}
 	r.concludeHolds(err)
 	r.conclude(ctx, err)
+	r.showCaveats()
 	if r.journalled {
 		r.step().Seconds = seconds(time.Since(start))
 	}
@@ -77,6 +79,9 @@ func (r *running) carryOut(ctx context.Context) error {
 		return err
 	}
 	if err := r.findCopies(ctx); err != nil {
+		return err
+	}
+	if err := r.findCaveats(ctx); err != nil {
 		return err
 	}
 	if r.ShowSQL {

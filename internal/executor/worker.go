@@ -45,7 +45,9 @@ func (w *worker) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	w.session.Configure(db.Settings{LockTimeout: w.lockTimeout(), AllowHidden: w.settings.AllowHidden})
+	settings := w.settings
+	settings.LockTimeout, settings.Tag.Run = w.lockTimeout(), w.Run.ID
+	w.session.Configure(settings)
 	return nil
 }
 
@@ -94,6 +96,7 @@ func (w *worker) run(ctx context.Context, u *job.Unit) []result.Step {
 	w.table, w.done, w.worked, w.deadline = u.Table.String(), nil, false, w.deadlineOf(u)
 	w.view = &job.View{Run: w.Run, Unit: u, Limits: w.limits(u.Rule), DryRun: w.Record == nil || u.Rule.Mode == policy.Report, Do: w.do}
 	w.settings = db.Settings{LockTimeout: *w.view.Limits.LockTimeout, AllowHidden: u.Rule.Accepts(result.GuardHiddenRows)}
+	w.settings.Tag = db.Tag{Job: string(u.Job), Rule: u.Rule.Name, Table: w.table}
 	err := context.Cause(ctx)
 	if err == nil && u != w.owed {
 		err = w.outOfTime()
@@ -196,6 +199,9 @@ func ended(ctx context.Context, step result.Step, err error) result.Step {
 		step.Reason = fmt.Sprintf("stopped (%v); the next run goes on from here", context.Cause(ctx))
 	case errors.Is(err, db.ErrLocked):
 		step.Reason = "another session held a lock through every try; run again later, or raise --lock-timeout"
+		if e, ok := errors.AsType[*db.Error](err); ok && e.Cure != "" {
+			step.Reason += "; " + e.Cure
+		}
 	case errors.Is(err, errOutOfTime), errors.Is(err, errLagging):
 		step.Reason = err.Error() + "; the next run goes on from here"
 	case IsBusy(err):

@@ -53,7 +53,11 @@ func Accept(step *result.Step, guard result.Guard) {
 // Ended is a step that an error has ended.
 func Ended(step result.Step, err error) result.Step {
 	if errors.Is(err, db.ErrHiddenRows) {
-		err = Refuse(result.GuardHiddenRows, "%v; connect as a role with BYPASSRLS, or work on the visible rows alone", err).Unless("--accept %s", result.GuardHiddenRows)
+		cure := "connect as a role with BYPASSRLS, or work on the visible rows alone"
+		if e, ok := errors.AsType[*db.Error](err); ok && e.Cure != "" {
+			cure = e.Cure
+		}
+		err = Refuse(result.GuardHiddenRows, "%v; %s", err, cure).Unless("--accept %s", result.GuardHiddenRows)
 	}
 	if r, ok := errors.AsType[*Refusal](err); ok {
 		step.Status, step.Guard, step.Reason, step.Override = result.StepRefused, r.Guard, r.Reason, r.Override

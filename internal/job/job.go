@@ -106,7 +106,7 @@ type TableOp struct {
 func Walking(v *View, c db.Change) RowOp {
 	return RowOp{
 		Walk:   func(ctx context.Context) (db.Walker, error) { return v.DB.Walk(ctx, c.Rows) },
-		Window: "one batch",
+		Window: db.OneBatch,
 		Changes: func(window db.Pred) []Change {
 			batch := c
 			batch.Rows = c.Rows.And(window)

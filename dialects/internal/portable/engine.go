@@ -44,6 +44,8 @@ type Syntax interface {
 	// In tests membership of a list of keys that is not empty.
 	In(q *Q, t *db.Table, in db.In) string
 	Window(q *Q, t *db.Table, w db.Window) string
+	// CorrelatesAnywhere is false if a correlated subquery may stand only beside AND.
+	CorrelatesAnywhere() bool
 
 	// ZeroDate holds for a date that stands for none, and partly for one with a zero
 	// month or day as well. Both are empty where there are no such dates.

@@ -36,7 +36,7 @@ func (q *Q) Pred(t *db.Table, p db.Pred) string {
 		if len(p) == 0 {
 			return never
 		}
-		return "(" + Join(p, " OR ", each) + ")"
+		return "(" + Join(p, " OR ", func(p db.Pred) string { return q.nested(t, p) }) + ")"
 	case db.Not:
 		return q.not(t, p.Pred)
 	case db.Raw:
@@ -85,7 +85,7 @@ func (q *Q) not(t *db.Table, p db.Pred) string {
 	case db.Related:
 		return "NOT " + q.related(t, p)
 	}
-	return "NOT COALESCE(" + q.Pred(t, p) + ", FALSE)"
+	return "NOT COALESCE(" + q.nested(t, p) + ", FALSE)"
 }
 
 // ordered spells a comparison of rows out, because MySQL scans a whole index for (a, b) > (x, y).
@@ -106,6 +106,9 @@ func ordered(n int, op db.Op, pair func(i int) (left, right string)) string {
 // related reads the other table in a subquery of its own, where a user's
 // condition cannot bind to this table, even when the two are the same.
 func (q *Q) related(t *db.Table, p db.Related) string {
+	if q.depth > 0 && !q.e.CorrelatesAnywhere() {
+		return q.uncorrelated(t, p)
+	}
 	q.aliases++
 	alias := q.e.Quote(fmt.Sprint("hk_", q.aliases))
 	var selected, tests []string

@@ -18,6 +18,8 @@ type Q struct {
 	e       Engine
 	args    []any
 	aliases int
+	// depth counts the ORs and NOTs around the condition in hand.
+	depth int
 }
 
 // No name and no condition can hold this byte.
