@@ -66,7 +66,7 @@ func register[Flags any](rank int, name, help string) {
 // grammar makes the parser. Kong calls exit once it has printed help.
 func grammar(e *env, exit func(int)) *kong.Kong {
 	options := append(valueParsers(), kong.Name("housekeep"), kong.Writers(e.stdout, e.stderr), kong.Exit(exit),
-		kong.Description("Keeps a SQL warehouse tidy from one policy file, and can prove what it did."),
+		kong.Bind(e), kong.Description("Keeps a SQL warehouse tidy from one policy file, and can prove what it did."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
 	for _, c := range commands {
 		options = append(options, kong.DynamicCommand(c.name, c.help, "", c.flags()))
@@ -76,6 +76,12 @@ func grammar(e *env, exit func(int)) *kong.Kong {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	e := &env{args: args, stdout: stdout, stderr: stderr}
+	if len(args) > 0 && args[0] == completeWord {
+		for _, offer := range complete(grammar(e, nil).Model.Node, args[1:]) {
+			fmt.Fprintln(stdout, offer)
+		}
+		return 0
+	}
 	if len(args) == 0 {
 		args, e.exit = []string{"--help"}, exitCode(result.Invalid)
 	}
@@ -90,12 +96,19 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	} else if err == nil {
 		e.command = commandName(parsed)
 		parsed.BindTo(ctx, (*context.Context)(nil))
-		err = parsed.Run(e)
+		if e.metrics, err = openMetrics(e.MetricsFile); err == nil {
+			err = parsed.Run(e)
+		}
 	}
 	if err != nil {
 		if err := e.show(app.Stopped(e.command, err), nil); err != nil {
 			fmt.Fprintln(stderr, "housekeep:", err)
 		}
+	}
+	// A command that has shown a result has written its metrics already.
+	if err := e.measure(&result.Result{}); err != nil {
+		fmt.Fprintln(stderr, "housekeep:", err)
+		return cmp.Or(e.exit, exitCode(result.Failed))
 	}
 	return e.exit
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,10 +31,42 @@ func (e *env) printJSON(document any) error {
 	return out.Encode(document)
 }
 
+// textDocument is the JSON of a command whose output is a file.
+type textDocument struct {
+	header
+	Text string `json:"text"`
+}
+
+func (e *env) printText(text string) error {
+	if e.JSON {
+		return e.printJSON(textDocument{e.header(), text})
+	}
+	_, err := io.WriteString(e.stdout, text)
+	return err
+}
+
 // show prints a result and takes its exit code. After a dry run, goAhead is the command that would carry it out.
 func (e *env) show(r *result.Result, goAhead []string) error {
+	return e.showAs(r, r, func() error {
+		if r.Error != "" && len(r.Steps) == 0 {
+			return nil
+		}
+		if err := report.Steps(e.stdout, r.Steps); err != nil {
+			return err
+		}
+		_, err := fmt.Fprint(e.stdout, "\n", footer(r, goAhead))
+		return err
+	})
+}
+
+// showAs is show for a command that has a document around its result, and text of its own.
+func (e *env) showAs(r *result.Result, document any, text func() error) error {
 	e.bars.close()
 	e.exit, r.Error = exitCode(r.Status), redactArgs(r.Error, e.args)
+	if err := e.measure(r); err != nil {
+		r.Status, r.Error = result.Failed, strings.TrimSpace(r.Error+"\n"+err.Error())
+		e.exit = exitCode(r.Status)
+	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(e.stderr, "warning:", report.Plain(warning))
 	}
@@ -41,16 +74,9 @@ func (e *env) show(r *result.Result, goAhead []string) error {
 		defer fmt.Fprintln(e.stderr, "housekeep:", report.Lines(r.Error))
 	}
 	if e.JSON {
-		return e.printJSON(r)
+		return e.printJSON(document)
 	}
-	if r.Error != "" && len(r.Steps) == 0 {
-		return nil
-	}
-	if err := report.Steps(e.stdout, r.Steps); err != nil {
-		return err
-	}
-	_, err := fmt.Fprint(e.stdout, "\n", footer(r, goAhead))
-	return err
+	return text()
 }
 
 func footer(r *result.Result, goAhead []string) string {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
 // Connection is a URL that may hold ${VAR} and ${file:PATH}.
@@ -21,6 +23,12 @@ func Literal(url string) Connection { return Connection{template: url} }
 
 // IsZero reports that no URL was given.
 func (c Connection) IsZero() bool { return c.template == "" }
+
+// Scheme is known unless the URL starts with a reference.
+func (c Connection) Scheme() (scheme string, known bool) {
+	scheme, _ = db.SplitURL(c.template)
+	return scheme, !c.IsZero() && !strings.Contains(scheme, "${")
+}
 
 // At is where the URL was written.
 func (c Connection) At() Place { return c.at }

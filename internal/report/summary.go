@@ -99,3 +99,17 @@ func Totals(steps []result.Step) string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// Problems prints the steps that failed or were refused, for a command that has no others.
+func Problems(w io.Writer, steps []result.Step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	var g Grid
+	g.Row("JOB", "TABLE", "STATUS", "PROBLEM")
+	for i := range steps {
+		g.Row(string(steps[i].Job), steps[i].Table, string(steps[i].Status), steps[i].Reason)
+		details(&g, &steps[i])
+	}
+	return g.Print(w)
+}

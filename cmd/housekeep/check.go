@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/report"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func init() {
+	register[checkCmd](20, "check", "Find a wrong name, type or privilege before the night does. Reads no rows.")
+}
+
+type checkCmd struct {
+	Offline bool `help:"Check only the file: no connection, and no secrets needed."`
+}
+
+func (checkCmd) Help() string { return "Example:\n\n\thousekeep check -c /etc/housekeep.yaml" }
+
+func (c *checkCmd) Run(ctx context.Context, e *env) error {
+	a, err := e.open(needsPolicy)
+	if err != nil {
+		return err
+	}
+	found := a.CheckOffline()
+	if !c.Offline {
+		found = a.Check(ctx)
+	}
+	return e.showAs(found.Result, found, func() error { return c.print(e, found) })
+}
+
+func (c *checkCmd) print(e *env, found app.Checked) error {
+	err := report.Problems(e.stdout, found.Steps)
+	if len(found.Grants) > 0 {
+		fmt.Fprintln(e.stdout, "-- The warehouse's user lacks privileges. Have an administrator run this, then check again:")
+	}
+	for _, grant := range found.Grants {
+		fmt.Fprintln(e.stdout, report.Plain(grant)+";")
+	}
+	switch {
+	case found.Status != result.OK:
+	case c.Offline:
+		fmt.Fprintln(e.stdout, "ok: the policy is valid. Its tables, connections and privileges were not checked.")
+	default:
+		fmt.Fprintf(e.stdout, "ok: no problem with the policy, its connections or its %s.\n", words.Count(found.Tables, "table"))
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"embed"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func init() { register[completionCmd](990, "completion", "Print a shell's completion script.") }
+
+// The scripts only pass the words to the program, so they stay right when it is upgraded.
+//
+//go:embed completion
+var completionScripts embed.FS
+
+// completeWord is the first argument with which the scripts call the program.
+const completeWord = "__complete"
+
+type completionCmd struct {
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+}
+
+func (completionCmd) Help() string {
+	return "Example:\n\n\thousekeep completion bash > ~/.local/share/bash-completion/completions/housekeep"
+}
+
+func (c *completionCmd) Run(e *env) error {
+	script, err := completionScripts.ReadFile("completion/" + c.Shell)
+	if err != nil {
+		return err
+	}
+	return e.printText(string(script))
+}
+
+// complete lists what the last word could become. With none, the shell offers files.
+func complete(node *kong.Node, words []string) (offers []string) {
+	if len(words) == 0 || slices.Contains(words[:len(words)-1], "--") {
+		return nil
+	}
+	var open *kong.Flag
+	last := words[len(words)-1]
+	for _, word := range words[:len(words)-1] {
+		if open != nil && word == "=" { // bash splits --flag=value in three
+			continue
+		} else if open != nil {
+			open = nil
+		} else if i := slices.IndexFunc(node.Children, func(c *kong.Node) bool { return c.Name == word }); i >= 0 {
+			node = node.Children[i]
+		}
+		for _, f := range slices.Concat(node.AllFlags(true)...) {
+			if (word == "--"+f.Name || word == "-"+string(f.Short)) && !f.IsBool() {
+				open = f
+			}
+		}
+	}
+	switch {
+	case open != nil:
+		offers, last = choices(open.Value), strings.TrimPrefix(last, "=")
+	case strings.HasPrefix(last, "-"):
+		for _, f := range slices.Concat(node.AllFlags(true)...) {
+			offers = append(offers, "--"+f.Name)
+		}
+	case len(node.Positional) > 0:
+		offers = choices(node.Positional[0])
+	default:
+		for _, c := range node.Children {
+			offers = append(offers, c.Name)
+		}
+	}
+	return slices.DeleteFunc(offers, func(offer string) bool { return !strings.HasPrefix(offer, last) })
+}
+
+// choices are the values of a flag or an argument that takes only a few.
+func choices(v *kong.Value) []string {
+	switch placeholder := v.Tag.PlaceHolder; {
+	case v.Enum != "":
+		return v.EnumSlice()
+	case v.Target.Type() == reflect.TypeFor[[]result.Job]():
+		return texts(app.Jobs)
+	case v.Target.Type() == reflect.TypeFor[[]result.Guard]():
+		return texts(policy.Acceptable)
+	case strings.Contains(placeholder, "|") && placeholder == strings.ToLower(placeholder):
+		return strings.Split(placeholder, "|")
+	}
+	return nil
+}
+
+func texts[T ~string](values []T) (all []string) {
+	for _, v := range values {
+		all = append(all, string(v))
+	}
+	return all
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+func init() {
+	register[initCmd](10, "init", "Print a starter policy from a warehouse's catalog. Changes nothing.")
+}
+
+type initCmd struct {
+	Table []db.Pattern `placeholder:"PATTERN" sep:"none" help:"Look only at these tables. May be repeated."`
+}
+
+func (initCmd) Help() string {
+	return "Example:\n\n\thousekeep init --warehouse postgres://me@edw/edw > housekeep.yaml"
+}
+
+func (c *initCmd) Run(ctx context.Context, e *env) error {
+	if e.Warehouse == "" {
+		return app.Invalidf("init needs --warehouse URL, as in postgres://me@host/database or sqlite:path/to/file.db")
+	}
+	// No policy is read: the shell may just have emptied it, to take this output.
+	a, err := app.Open(app.Config{Warehouse: e.Warehouse, AuditSchema: e.AuditSchema})
+	if err != nil {
+		return err
+	}
+	policy, err := a.Init(ctx, c.Table)
+	if err != nil {
+		return err
+	}
+	return e.printText(policy)
+}
+

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/metrics"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// metricsFile is a --metrics-file that is yet to be written.
+type metricsFile struct {
+	path    string
+	started time.Time
+	checks  []result.Step
+}
+
+func openMetrics(path string) (*metricsFile, error) {
+	if path == "" {
+		return nil, nil
+	}
+	if err := metrics.Check(path); err != nil {
+		return nil, app.Invalidf("--metrics-file: %v", err)
+	}
+	return &metricsFile{path: path, started: time.Now()}, nil
+}
+
+// measure writes the file, once.
+func (e *env) measure(r *result.Result) error {
+	m := e.metrics
+	if e.metrics = nil; m == nil {
+		return nil
+	}
+	o := metrics.Outcome{Command: e.command, ExitCode: e.exit, Ended: time.Now(), Took: time.Since(m.started), Steps: r.Steps, Checks: m.checks}
+	switch {
+	case e.command == "verify":
+		o.Steps, o.Checks = nil, r.Steps
+	case r.DryRun && e.command != "plan":
+		// A rehearsal must not pass for the real run's success.
+		o.Command += " (dry run)"
+	}
+	if err := metrics.Write(m.path, o); err != nil {
+		return fmt.Errorf("--metrics-file: %w", err)
+	}
+	return nil
+}

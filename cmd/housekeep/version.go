@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/alecthomas/kong"
+)
+
+// release is set by "make dist". Without it, Go's own record of the build is used.
+var release string
+
+// versionFlag prints the version in place of any command.
+type versionFlag bool
+
+type versionDocument struct {
+	header
+	Release string `json:"release"`
+	Go      string `json:"go"`
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(release, info.Main.Version, "(devel)")
+	}
+	return release
+}
+
+// BeforeReset is kong's hook, which runs before it asks for a command.
+func (versionFlag) BeforeReset(k *kong.Kong, e *env) (err error) {
+	defer k.Exit(0)
+	if e.command = "version"; slices.Contains(e.args, "--json") {
+		return e.printJSON(versionDocument{e.header(), version(), runtime.Version()})
+	}
+	_, err = fmt.Fprintf(e.stdout, "housekeep %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
+}

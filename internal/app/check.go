@@ -1,0 +1,138 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/source"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Checked is the outcome of the command check. Its steps are the problems.
+type Checked struct {
+	*result.Result
+	// Tables is how many the rules cover.
+	Tables int `json:"tables"`
+	// Grants are for an administrator of the warehouse to run.
+	Grants []string `json:"grants"`
+}
+
+const checkName = "check"
+
+// CheckOffline needs neither a connection nor the secrets for one.
+func (a *App) CheckOffline() Checked {
+	p := a.Policy
+	var errs []error
+	try := func(what string, c policy.Connection, check func(string) error) {
+		if scheme, known := c.Scheme(); known {
+			if err := check(scheme + ":"); err != nil {
+				errs = append(errs, c.At().Errorf("%s has a %v", what, err))
+			}
+		}
+	}
+	try("the warehouse", p.Warehouse, db.CheckScheme)
+	for _, replica := range p.Replicas {
+		try("a replica", replica, db.CheckScheme)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Sources)) {
+		try("the source "+name, p.Sources[name], source.CheckURL)
+	}
+	c := Checked{Result: &result.Result{Version: result.Version, Command: checkName, Status: result.OK, Steps: []result.Step{}}, Grants: []string{}}
+	if err := errors.Join(errs...); err != nil {
+		c.Result = Stopped(checkName, err)
+	}
+	return c
+}
+
+// Check has the jobs plan a night on which every table is empty. That tries
+// each name, type and condition by the code that will use it, and reads no rows.
+func (a *App) Check(ctx context.Context) Checked {
+	c := a.CheckOffline()
+	if c.Status != result.OK {
+		return c
+	}
+	blind, n := *a, &night{}
+	blind.checking = true
+	var stopped error
+	c.Result, stopped = blind.execute(ctx, Options{}, command{name: checkName, check: n.check, work: n.work})
+	if stopped != nil && !errors.Is(stopped, db.ErrDenied) {
+		return c
+	}
+	forecast := slices.Clone(c.Steps)
+	c.DryRun, c.Steps = false, slices.DeleteFunc(c.Steps, func(s result.Step) bool { return s.Status != result.StepFailed && s.Status != result.StepRefused })
+	if err := errors.Join(stopped, a.checkRights(ctx, &c, forecast), a.checkReplicas(ctx)); err != nil {
+		c.Status, c.Error = StatusOf(err), err.Error()
+	} else if c.Status = result.Outcome(c.Steps); len(c.Grants) > 0 {
+		c.Status = result.Failed
+	}
+	return c
+}
+
+func (a *App) checkReplicas(ctx context.Context) error {
+	for _, replica := range a.Policy.Replicas {
+		s, err := connect(ctx, "a replica", replica, true)
+		if err != nil {
+			return err
+		}
+		_ = s.Close()
+	}
+	return nil
+}
+
+// checkRights leaves the audit schema unopened, since the right to read it may be what is missing.
+func (a *App) checkRights(ctx context.Context, c *Checked, forecast []result.Step) error {
+	s, err := a.session(ctx, true)
+	if err != nil {
+		if c.Error != "" {
+			return nil // it has been said
+		}
+		return err
+	}
+	defer func() { _ = s.Close() }()
+	w := &Warehouse{Session: s}
+	if err := w.Refresh(ctx); err != nil {
+		return err
+	}
+	rules, err := a.Policy.Resolve(w.Catalog)
+	if err != nil {
+		return err
+	}
+	c.Tables = len(db.Strings(rules.Tables()))
+	needs, err := a.needs(ctx, w, rules, forecast)
+	if err != nil {
+		return err
+	}
+	grants, err := w.Lacks(ctx, needs)
+	if errors.Is(err, db.ErrUnknown) {
+		c.Warnings, err = append(c.Warnings, "this engine shows only whether a table can be read, so the rights to change tables were not checked"), nil
+	}
+	seen := map[string]bool{}
+	for _, grant := range grants {
+		if !seen[grant] {
+			seen[grant], c.Grants = true, append(c.Grants, grant)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("checking this user's rights: %w", err)
+	}
+	return nil
+}
+
+// blindSession finds every table empty.
+type blindSession struct{ db.Session }
+
+func (blindSession) Exists(context.Context, db.Rows) (bool, error) { return false, nil }
+func (blindSession) Count(context.Context, db.Rows) (int64, error) { return 0, nil }
+
+func (blindSession) Activity(context.Context, *db.Table, bool) (db.Activity, error) {
+	return db.Activity{}, nil
+}
+
+func (blindSession) Overflow(context.Context, db.Rows, []db.Column, db.Budget) (db.Key, error) {
+	return nil, nil
+}

@@ -1,0 +1,39 @@
+package app
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/starter"
+)
+
+// Init is a first policy for the tables that the patterns match, or for all.
+func (a *App) Init(ctx context.Context, patterns []db.Pattern) (string, error) {
+	w, err := a.Connect(ctx, true)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = w.Close() }()
+	var names []db.Name
+	for _, e := range w.Catalog.Entries {
+		if e.Kind == db.KindTable && !w.Catalog.Own(e.Name) && (Filter{Tables: patterns}).table(w.Naming(), e.Name) {
+			names = append(names, e.Name)
+		}
+	}
+	if names == nil && patterns != nil {
+		return "", Invalidf("--table matches no table that this user can see; write SCHEMA.* for all of a schema")
+	}
+	tables, err := w.Describe(ctx, names...)
+	if err != nil {
+		return "", err
+	}
+	from := starter.Warehouse{Naming: w.Naming(), Tables: slices.SortedFunc(maps.Values(tables), func(a, b *db.Table) int { return a.Name.Compare(b.Name) })}
+	if w.Ledger.Schema != ledger.DefaultSchema {
+		from.AuditSchema = w.Ledger.Schema
+	}
+	from.URL, err = a.Policy.Warehouse.URL()
+	return starter.Policy(from), err
+}

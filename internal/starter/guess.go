@@ -1,0 +1,64 @@
+package starter
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+var (
+	camelCase = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	nonWord   = regexp.MustCompile(`[^a-z0-9]+`)
+
+	scratchSchema = regexp.MustCompile(`_(stg|stage|staging|tmp|temp|scratch|sandbox)_`)
+	scratchTable  = regexp.MustCompile(`^_(stg|stage|staging|tmp|temp|scratch)_|_(stg|staging|tmp|temp|scratch)_([0-9]+_)*$`)
+	encodedDate   = regexp.MustCompile(`_(at|ts|date|timestamp|epoch|dt)_$`)
+	createdDate   = regexp.MustCompile(`_(created?|inserted|loaded|ingested|event|occurred|logged|received)_`)
+	// A date that is about a person, or that lies ahead, says nothing of a row's age.
+	otherDate = regexp.MustCompile(`_(birth|birthday|birthdate|dob|expires|expiry|due|until)_`)
+	sensitive = regexp.MustCompile(`_(e_?mail|phone|mobile|ssn|passport|iban|card|pan|cvv|password|secret|token|ip|address|dob|birth|birthday|birthdate|` +
+		`(first|last|full|sur)_?name|user_agent|salary|tax_id|national_id)[0-9]*_`)
+	aboutAValue = regexp.MustCompile(`_(type|count|status|verified|sent|(address|card|mail|token|phone)_id)_$`)
+)
+
+// replacements are for columns that take no NULL.
+var replacements = map[db.Class]string{
+	db.Text: "redacted", db.Binary: "redacted", db.Integer: "0", db.Decimal: "0", db.Date: "1900-01-01", db.JSON: `"{}"`, db.Other: "WHAT",
+}
+
+// wordsOf turns CreatedAt and "created at" into _created_at_.
+func wordsOf(name string) string {
+	return nonWord.ReplaceAllString(" "+strings.ToLower(camelCase.ReplaceAllString(name, "$1 $2"))+" ", "_")
+}
+
+func isScratch(name db.Name) bool {
+	return scratchSchema.MatchString(wordsOf(name.Schema)) || scratchTable.MatchString(wordsOf(name.Table))
+}
+
+// dateColumns puts the likeliest first.
+func dateColumns(t *db.Table) (dates []db.Column) {
+	for _, c := range t.Columns {
+		encoded := (c.Class.IsNumber() || c.Class == db.Text) && encodedDate.MatchString(wordsOf(c.Name))
+		if (c.Class.IsTime() || encoded) && !otherDate.MatchString(wordsOf(c.Name)) {
+			dates = append(dates, c)
+		}
+	}
+	rank := func(c db.Column) int {
+		partitioned := slices.ContainsFunc(t.Partitions, func(p db.Partition) bool { return slices.Contains(p.Key, c.Name) })
+		return slices.Index([]bool{partitioned, createdDate.MatchString(wordsOf(c.Name)), c.Class.IsTime() && !c.Touched, true}, true)
+	}
+	slices.SortStableFunc(dates, func(a, b db.Column) int { return cmp.Compare(rank(a), rank(b)) })
+	return dates
+}
+
+// sensitiveColumns leaves out those that could not expire.
+func sensitiveColumns(t *db.Table) []db.Column {
+	fixed := db.Names(slices.Concat(t.PrimaryKey(), dateColumns(t)))
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c db.Column) bool {
+		name := wordsOf(c.Name)
+		return !sensitive.MatchString(name) || aboutAValue.MatchString(name) || replacements[c.Class] == "" || c.Generated || slices.Contains(fixed, c.Name)
+	})
+}

@@ -1,0 +1,25 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// checkSource asks whether the source's keys could be read, and reads none.
+func (r *reconciler) checkSource(ctx context.Context) error {
+	if r.src.Reader == nil {
+		return nil
+	}
+	needs := []db.Need{{Table: r.src.Rows.Table.Name}}
+	if r.src.Log != nil {
+		needs = append(needs, db.Need{Table: r.src.Log.Rows.Table.Name})
+	}
+	grants, err := r.src.Reader.Lacks(ctx, needs)
+	if grants != nil {
+		return fmt.Errorf("the source's user cannot read %s; on the source, run: %s", r.src.Name, strings.Join(grants, "; "))
+	}
+	return r.src.Blame(err)
+}
