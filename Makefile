@@ -4,14 +4,25 @@ PKG ?= ./...
 TESTFLAGS ?=
 # For example: make bench BENCHFLAGS='-run ^reconcile/ -scale 0.1'
 BENCHFLAGS ?=
+VERSION ?= $(shell git describe --tags --always --dirty)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
 # Go's test cache cannot see a server change, so results are never cached.
 GO_TEST = $(GO) test -count=1 $(TESTFLAGS) $(PKG)
 
-.PHONY: build test test-all soak bench lint clean bin/withservers
+.PHONY: build dist test-install examples test test-all soak bench lint clean bin/withservers
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/housekeep ./cmd/housekeep
+
+dist:
+	GO=$(GO) scripts/dist.sh $(VERSION) $(TARGETS)
+
+test-install:
+	GO=$(GO) scripts/test-install.sh
+
+examples: build
+	examples/check.sh
 
 test: bin/withservers
 	bin/withservers -- $(GO_TEST)
@@ -27,7 +38,7 @@ lint:
 	golangci-lint run ./...
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 # Built rather than run with "go run", which passes on neither signals nor the status.
 bin/withservers:

@@ -107,6 +107,9 @@ func (r *reconciler) run(ctx context.Context) (err error) {
 	if err := r.trustSource(ctx); err != nil {
 		return err
 	}
+	if r.v.Checking {
+		return r.checkSource(ctx)
+	}
 	unprotected, err := r.v.Unprotected(ctx, r.rows.Table, r.step)
 	if err != nil {
 		return err

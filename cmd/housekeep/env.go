@@ -14,10 +14,12 @@ const defaultPolicy = "housekeep.yaml"
 
 // globals are the flags of every command.
 type globals struct {
-	Config      string `short:"c" env:"HOUSEKEEP_CONFIG" placeholder:"FILE" help:"The policy file (default housekeep.yaml)."`
-	Warehouse   string `env:"HOUSEKEEP_WAREHOUSE" placeholder:"URL" help:"The warehouse, in place of the policy's."`
-	AuditSchema string `placeholder:"NAME" help:"The audit schema, in place of the policy's."`
-	JSON        bool   `name:"json" help:"Print one JSON document."`
+	Config      string      `short:"c" env:"HOUSEKEEP_CONFIG" placeholder:"FILE" help:"The policy file (default housekeep.yaml)."`
+	Warehouse   string      `env:"HOUSEKEEP_WAREHOUSE" placeholder:"URL" help:"The warehouse, in place of the policy's."`
+	AuditSchema string      `placeholder:"NAME" help:"The audit schema, in place of the policy's."`
+	JSON        bool        `name:"json" help:"Print one JSON document."`
+	MetricsFile string      `placeholder:"FILE" help:"Write the outcome to this file, as Prometheus text."`
+	Version     versionFlag `help:"Print the version."`
 }
 
 // env is one invocation: what was typed, where output goes, and how it ended.
@@ -28,6 +30,7 @@ type env struct {
 	stdout, stderr io.Writer
 	bars           *bars
 	exit           int
+	metrics        *metricsFile
 }
 
 // need says whether a command can do without a policy file.

@@ -35,6 +35,8 @@ type App struct {
 	log      *slog.Logger
 	progress job.Progress
 	warnings []string
+	// checking is set for the command check, which sees no rows.
+	checking bool
 }
 
 // Open reads the policy and connects to nothing.
@@ -123,6 +125,9 @@ func (a *App) session(ctx context.Context, readOnly bool) (db.Session, error) {
 	s, err := connect(ctx, "the warehouse", a.Policy.Warehouse, readOnly)
 	if err == nil {
 		s.Configure(db.Settings{LockTimeout: *a.Policy.Limits.Or(policy.DefaultLimits()).LockTimeout})
+	}
+	if err == nil && a.checking {
+		s = blindSession{s}
 	}
 	return s, err
 }

@@ -86,6 +86,7 @@ func (r *run) watched() []policy.Connection {
 func (r *run) prepare(ctx context.Context, c command) (config executor.Config, err error) {
 	w := r.warehouse
 	r.shared = &job.Run{Ledger: w.Ledger, Tables: job.NewTables(), Progress: r.progress, Excluded: r.Policy.Excluded(w.Naming())}
+	r.shared.Checking = r.checking
 	if r.shared.Started, err = w.Now(ctx); err != nil {
 		return config, err
 	}

@@ -20,6 +20,7 @@ type Source interface {
 // Catalog describes a database without reading its rows.
 type Catalog interface {
 	Surveyor
+	Privileges
 	Naming() Naming
 	Now(ctx context.Context) (time.Time, error)
 	// User is the login, or empty where there are none.

@@ -150,7 +150,7 @@ func (w *worker) plan(ctx context.Context, u *job.Unit) error {
 // tooSoon allows some slack, or "every: 1 day" would skip each night that starts a second earlier than the last.
 func (w *worker) tooSoon(ctx context.Context, scope string) (bool, error) {
 	every := w.view.Unit.Rule.Every
-	if every == nil {
+	if every == nil || w.Run.Checking {
 		return false, nil
 	}
 	last, err := w.Run.Ledger.LastDone(ctx, w.session, scope)

@@ -23,6 +23,8 @@ type Run struct {
 	Ledger       *ledger.Ledger
 	Tables       *Tables
 	Progress     Progress
+	// Checking is set for a dry run that only tries the rules. Its readers find every table empty, and no other rows may be read.
+	Checking bool
 	// Excluded reports the tables that the policy puts out of bounds.
 	Excluded func(db.Name) bool
 	Gates    []Gate
