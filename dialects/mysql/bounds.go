@@ -18,6 +18,21 @@ var scales = map[string]func(n int64) time.Time{
 	"unix_timestamp": func(n int64) time.Time { return time.Unix(n, 0).UTC() },
 }
 
+// unscaled is the bound that makes a partition end at a moment, and whether a function has made a number of it.
+func unscaled(keyText, moment string) (string, bool) {
+	_, key, _ := strings.Cut(strings.TrimSuffix(keyText, ")"), " (")
+	m := scaledKey.FindStringSubmatch(key)
+	t, ok := db.ParseTime(moment, time.UTC)
+	if m == nil || !ok {
+		return moment, false
+	}
+	scale := scales[strings.ToLower(m[1])]
+	if origin := scale(0).Unix(); !strings.EqualFold(m[1], "year") {
+		return strconv.FormatInt((t.Unix()-origin)/(scale(1).Unix()-origin), 10), true
+	}
+	return strconv.Itoa(t.Year()), true
+}
+
 const quotedName = "`(?:[^`]|``)+`|\"(?:[^\"]|\"\")+\"|[\\pL_][\\pL\\pN_$]*"
 
 var (
@@ -33,8 +48,10 @@ func readBound(before []db.Partition, p *db.Partition) {
 	method, key, _ := strings.Cut(strings.TrimSuffix(p.KeyText, ")"), " (")
 	parts := portable.SplitList(key)
 	var scale func(int64) time.Time
+	// A date with a zero month or day sorts among real ones, unless a function rejects it.
+	sorted := true
 	if m := scaledKey.FindStringSubmatch(key); m != nil {
-		scale, parts = scales[strings.ToLower(m[1])], m[2:]
+		scale, parts, sorted = scales[strings.ToLower(m[1])], m[2:], strings.EqualFold(m[1], "year")
 	}
 	for _, part := range parts {
 		if !plainKey.MatchString(part) {
@@ -46,8 +63,8 @@ func readBound(before []db.Partition, p *db.Partition) {
 	values := portable.SplitList(p.Bound)
 	switch strings.TrimSuffix(method, " COLUMNS") {
 	case "RANGE":
-		p.Method, p.Range.Closed, p.Stray = db.ByRange, len(values) > 1, len(before) == 0
-		if !p.Stray {
+		p.Method, p.Range.Closed, p.Stray = db.ByRange, len(values) > 1, sorted || len(before) == 0
+		if len(before) > 0 {
 			p.Range.From = before[len(before)-1].Range.To
 		}
 		if values[0] != "MAXVALUE" {
@@ -71,7 +88,7 @@ func readBound(before []db.Partition, p *db.Partition) {
 func scaled(value string, scale func(int64) time.Time, last bool) string {
 	n, err := strconv.ParseInt(value, 10, 64)
 	switch {
-	case scale == nil || err != nil || n < 0 || n > 1<<40:
+	case scale == nil || err != nil || n < 0 || n > 1<<40 || scale(n).Year() > 9998:
 		return portable.Unquote(value)
 	case last:
 		return scale(n + 1).Add(-time.Microsecond).Format(db.TimeLayout)

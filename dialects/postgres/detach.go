@@ -46,10 +46,15 @@ func (s *session) dropPartitions(ctx context.Context, ddl db.DDL, premise func(d
 	if len(ddl.Partitions) == 0 {
 		return db.Removed{}, nil
 	}
+	concurrent, err := s.detachable(ctx, parent, ddl.Partitions)
+	if err != nil {
+		return db.Removed{}, err
+	}
 	if !slices.ContainsFunc(ddl.Partitions, func(p db.Partition) bool { return states[p.ID] != attached }) {
-		concurrent := s.direct && !slices.ContainsFunc(ddl.Table.Partitions, func(p db.Partition) bool { return p.Parent == parent && p.Bound == "DEFAULT" })
-		if gone, err := s.dropAttached(ctx, ddl, premise, !concurrent); !concurrent || !errors.Is(err, db.ErrLocked) {
-			return gone, err
+		if !concurrent || !longLook(ddl) {
+			if gone, err := s.dropAttached(ctx, ddl, premise, !concurrent); !concurrent || !errors.Is(err, db.ErrLocked) {
+				return gone, err
+			}
 		}
 	}
 	// Only one detach can be pending on a parent, so that one goes first.
@@ -59,12 +64,42 @@ func (s *session) dropPartitions(ctx context.Context, ddl db.DDL, premise func(d
 	var total db.Removed
 	for _, p := range ddl.Partitions {
 		ddl.Partitions = []db.Partition{p}
-		gone, err := s.detachAndDrop(ctx, ddl, states[p.ID], premise)
+		gone, err := s.detachAndDrop(ctx, ddl, states[p.ID], concurrent, premise)
 		if total.Add(gone); err != nil {
 			return total, err
 		}
 	}
 	return total, nil
+}
+
+// detachable is false behind a pooler, beside a default partition, and while another partition's detach is pending.
+func (s *session) detachable(ctx context.Context, parent db.Name, parts []db.Partition) (ok bool, err error) {
+	q := s.NewQ()
+	err = s.One(ctx, q, `SELECT k.partdefid = 0 AND NOT EXISTS (SELECT FROM pg_catalog.pg_inherits i
+			WHERE i.inhparent = k.partrelid AND i.inhdetachpending AND i.inhrelid <> ALL (`+q.Arg(array(ids(nil, parts)))+`::oid[]))
+		FROM pg_catalog.pg_partitioned_table k WHERE k.partrelid = `+q.Arg(q.Name(parent))+`::regclass`, &ok)
+	return ok && s.direct, err
+}
+
+// longLook reports that the search for rows to spare is too long to make with the parent locked.
+func longLook(ddl db.DDL) bool {
+	var size int64
+	for _, p := range ddl.Partitions {
+		size += p.Bytes
+	}
+	return ddl.Spare != nil && size > db.QuickScan
+}
+
+// lookFirst searches while only the partitions' own writers are kept out.
+func (s *session) lookFirst(ctx context.Context, ddl db.DDL) error {
+	if err := s.DoAll(ctx, nil, "LOCK TABLE "+names(s.NewQ(), ddl.Partitions)+" IN SHARE MODE"); err != nil {
+		return err
+	}
+	found, err := s.Exists(ctx, db.Rows{Table: ddl.Table, Where: ddl.Spare, Only: ddl.Partitions})
+	if found {
+		return portable.Changed(ddl.Table.Name)
+	}
+	return err
 }
 
 func (s *session) dropAttached(ctx context.Context, ddl db.DDL, premise func(db.Reader) error, wait bool) (db.Removed, error) {
@@ -73,6 +108,12 @@ func (s *session) dropAttached(ctx context.Context, ddl db.DDL, premise func(db.
 		option = ""
 	}
 	return s.Committed(ctx, func() (db.Removed, error) {
+		if longLook(ddl) {
+			if err := s.lookFirst(ctx, ddl); err != nil {
+				return db.Removed{}, err
+			}
+			ddl.Spare = nil
+		}
 		if err := s.lock(ctx, "ONLY "+q.Name(ddl.Partitions[0].Parent)+", "+names(q, ddl.Partitions), option); err != nil {
 			return db.Removed{}, err
 		}
@@ -83,12 +124,12 @@ func (s *session) dropAttached(ctx context.Context, ddl db.DDL, premise func(db.
 	})
 }
 
-func (s *session) detachAndDrop(ctx context.Context, ddl db.DDL, state string, premise func(db.Reader) error) (db.Removed, error) {
+func (s *session) detachAndDrop(ctx context.Context, ddl db.DDL, state string, concurrent bool, premise func(db.Reader) error) (db.Removed, error) {
 	var err error
 	switch statement := detach(s.NewQ(), ddl.Partitions[0]); {
 	case state == pending:
 		err = s.DoAll(ctx, nil, statement+" FINALIZE")
-	case state == attached && !s.direct:
+	case state == attached && !concurrent:
 		return s.dropAttached(ctx, ddl, premise, true)
 	case state == attached:
 		if err = s.confirm(ctx, ddl.Partitions); err != nil {
@@ -122,7 +163,7 @@ func (s *session) dropDetached(ctx context.Context, ddl db.DDL, premise func(db.
 		return s.Locked(ctx, ddl, premise)
 	})
 	if confirmed && errors.Is(err, db.ErrChanged) {
-		err = cmp.Or(s.DoAll(ctx, nil, "ALTER TABLE "+q.Name(p.Parent)+" ATTACH PARTITION "+q.Name(p.Name)+" "+p.Bound), err)
+		err = cmp.Or(s.DoAll(ctx, nil, attach(q, p)), err)
 	}
 	return gone, err
 }

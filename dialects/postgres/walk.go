@@ -39,32 +39,38 @@ func window(from, to int64) db.Pred {
 
 // Walk goes by ranges of pages, which need no key and are read in order. Where
 // few rows qualify, one query first finds the pages that hold them.
-func (s *session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
+func (s *session) Walk(ctx context.Context, rows db.Rows) (_ db.Walker, err error) {
+	w := &pageWalker{s: s, rows: rows}
+	if w.firstXID, err = s.xid(ctx, "xmin"); err != nil {
+		return nil, err
+	}
 	h, err := s.heap(ctx, rows.Table)
 	if err != nil {
 		return nil, err
 	}
-	if len(h) == 1 {
+	if w.end = h.end(); len(h) == 1 && !s.Settings.ExactBatches {
 		all, err := s.estimate(ctx, db.Rows{Table: rows.Table})
 		if err != nil {
 			return nil, err
 		}
-		if some, err := s.estimate(ctx, rows); err != nil || some*10 > all {
-			return &evenWalker{end: h.end(), perPage: max(1, all/max(1, h.end()))}, err
+		w.perPage = max(1, all/max(1, w.end))
+		if some, err := s.estimate(ctx, rows); err != nil || some*sparse > all {
+			return w, err
 		}
 	}
-	const maxStretches = 200_000
-	w := &foundWalker{width: h.end()/maxStretches + 1}
-	q := s.NewQ()
-	err = s.Each(ctx, q, fmt.Sprintf("SELECT (%s.ctid::text::point)[0]::bigint / %d, count(*) FROM %s%s GROUP BY 1 ORDER BY 1",
-		q.Alias(rows.Table), w.width, q.Target(rows.Table), q.Where(rows)), func(row db.Scanner) error {
-		var st stretch
-		err := row.Scan(&st.at, &st.rows)
-		w.left = append(w.left, st)
-		return err
-	})
+	w.found, err = s.find(ctx, rows, w.end)
 	return w, err
 }
+
+// Rows that are fewer than one in so many are found before they are changed.
+const sparse = 10
+
+func (s *session) xid(ctx context.Context, end string) (xid int64, err error) {
+	err = s.One(ctx, nil, "SELECT pg_snapshot_"+end+"(pg_current_snapshot())::text::bigint", &xid)
+	return xid, err
+}
+
+func page(ctid string) string { return "(" + ctid + "::text::point)[0]::bigint" }
 
 func (s *session) estimate(ctx context.Context, rows db.Rows) (int64, error) {
 	q := s.NewQ()
@@ -81,34 +87,115 @@ func (s *session) estimate(ctx context.Context, rows db.Rows) (int64, error) {
 	return int64(plans[0].Plan.Rows), err
 }
 
-type evenWalker struct{ from, to, end, perPage int64 }
+// pageWalker takes the pages as they come, until a window turns out to be empty.
+type pageWalker struct {
+	s                      *session
+	rows                   db.Rows
+	from, to, end, perPage int64
+	empty, narrowed        bool
+	// found takes over once it is set.
+	found *foundWalker
+	// firstXID is the oldest transaction that had not ended when the walk began, and own counts the walk's.
+	firstXID, own int64
+}
 
-func (w *evenWalker) Window(_ context.Context, n int) (db.Pred, error) {
+func (w *pageWalker) Window(ctx context.Context, n int) (db.Pred, error) {
+	if w.found == nil && w.empty && !w.narrowed && w.from < w.end {
+		if err := w.narrow(ctx); err != nil {
+			return nil, err
+		}
+		w.narrowed = true
+	}
+	if w.found != nil {
+		return w.found.Window(ctx, n)
+	}
 	if w.from >= w.end {
 		return nil, nil
 	}
-	w.to = w.from + max(1, int64(n)/w.perPage)
+	w.to = min(w.from+max(1, int64(n)/w.perPage), w.end)
 	return window(w.from, w.to), nil
 }
 
-func (w *evenWalker) Advance(int64) { w.from = w.to }
+// narrow looks through the rest of the table once, holding no row locks.
+func (w *pageWalker) narrow(ctx context.Context) (err error) {
+	q, t := w.s.NewQ(), w.rows.Table
+	var first, last, n int64
+	err = w.s.One(ctx, q, fmt.Sprintf("SELECT COALESCE(%s, 0), COALESCE(%s, -1), count(*) FROM %s%s", page("min("+q.Alias(t)+".ctid)"), page("max("+q.Alias(t)+".ctid)"),
+		q.Target(t), q.Where(w.rows.And(window(w.from, w.end)))), &first, &last, &n)
+	if err != nil {
+		return err
+	}
+	if w.from, w.end = first, last+1; n*sparse < (w.end-w.from)*w.perPage {
+		w.found, err = w.s.find(ctx, w.rows.And(window(w.from, w.end)), w.end)
+	}
+	return err
+}
+
+func (w *pageWalker) Advance(changed int64) {
+	if w.from, w.empty = w.to, changed == 0; !w.empty {
+		w.own++
+	}
+	if w.found != nil {
+		w.found.Advance(changed)
+	}
+}
+
+// Disturbed implements db.PhysicalWalker. If every transaction id since the start was the walk's own, no row has moved.
+func (w *pageWalker) Disturbed(ctx context.Context) (bool, error) {
+	next, err := w.s.xid(ctx, "xmax")
+	return next-w.firstXID != w.own, err
+}
 
 // stretch is a run of pages that holds rows to change.
 type stretch struct{ at, rows int64 }
 
+// foundWalker goes through the stretches that a query has found.
 type foundWalker struct {
+	s     *session
+	rows  db.Rows
 	width int64
 	left  []stretch
 	taken int
+	// inside divides the first stretch, if that is too much for one batch.
+	inside db.Walker
 }
 
-func (w *foundWalker) Window(_ context.Context, n int) (db.Pred, error) {
+func (s *session) find(ctx context.Context, rows db.Rows, pages int64) (*foundWalker, error) {
+	const maxStretches = 200_000
+	w, q := &foundWalker{s: s, rows: rows, width: pages/maxStretches + 1}, s.NewQ()
+	err := s.Each(ctx, q, fmt.Sprintf("SELECT %s / %d, count(*) FROM %s%s GROUP BY 1 ORDER BY 1",
+		page(q.Alias(rows.Table)+".ctid"), w.width, q.Target(rows.Table), q.Where(rows)), func(row db.Scanner) error {
+		var st stretch
+		err := row.Scan(&st.at, &st.rows)
+		w.left = append(w.left, st)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// place tells rows apart, across partitions too.
+var place = []db.Column{{Name: "ctid", Class: db.Text, BareType: "tid"}, {Name: "tableoid", Class: db.Text, BareType: "oid"}}
+
+func (w *foundWalker) Window(ctx context.Context, n int) (db.Pred, error) {
 	// The pages between two stretches may be read while locks are held.
 	const maxPages = 16_384
+	if w.inside != nil {
+		if part, err := w.inside.Window(ctx, n); err != nil || part != nil {
+			return part, err
+		}
+		w.inside, w.left = nil, w.left[1:]
+	}
 	if len(w.left) == 0 {
 		return nil, nil
 	}
 	first, rows := w.left[0].at, w.left[0].rows
+	if rows > int64(n) {
+		w.inside = w.s.Keyed(w.rows.And(window(first*w.width, (first+1)*w.width)), place)
+		return w.inside.Window(ctx, n)
+	}
 	for w.taken = 1; w.taken < len(w.left); w.taken++ {
 		next := w.left[w.taken]
 		if rows += next.rows; rows > int64(n) || (next.at-first)*w.width > maxPages {
@@ -118,4 +205,10 @@ func (w *foundWalker) Window(_ context.Context, n int) (db.Pred, error) {
 	return window(first*w.width, (w.left[w.taken-1].at+1)*w.width), nil
 }
 
-func (w *foundWalker) Advance(int64) { w.left = w.left[w.taken:] }
+func (w *foundWalker) Advance(changed int64) {
+	if w.inside != nil {
+		w.inside.Advance(changed)
+	} else {
+		w.left = w.left[w.taken:]
+	}
+}

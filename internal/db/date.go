@@ -93,3 +93,22 @@ func ParseTime(text string, zone *time.Location) (time.Time, bool) {
 
 // IsDay reports whether the column's dates have no time of day.
 func (c Column) IsDay() bool { return c.Class == Date || c.Format == YYYYMMDD }
+
+// IsInstant reports whether the column's dates mean the same in every zone.
+func (c Column) IsInstant() bool {
+	return c.Format == EpochSeconds || c.Format == EpochMillis || c.Format == "" && c.Class == Instant
+}
+
+// Chronological is what sorts a date column's rows by time. As text, dates
+// with different offsets do not, nor do numbers of different lengths.
+func (c Column) Chronological() []Column {
+	decoded := Column{Name: c.Name, Class: Integer, Format: c.Format, Decoded: true}
+	switch {
+	case c.Format == ISO8601:
+		decoded.Class = Text
+		return []Column{decoded, c}
+	case c.Format != "" && c.Class == Text:
+		return []Column{decoded}
+	}
+	return []Column{c}
+}

@@ -26,6 +26,8 @@ type Partition struct {
 	// Mark changes whenever the partition is written to. It is empty where the engine cannot tell.
 	Mark        string `json:"-"`
 	Rows, Bytes int64  `json:"-"`
+	// A partition to create is modelled on Like, and gets its rows from Takes, if that is set.
+	Like, Takes Name `json:"-"`
 }
 
 // Method is how a table is divided.

@@ -9,8 +9,8 @@ import (
 
 const (
 	firstBatch = 1000
-	// A window may grow to this before any batch has shown how fast rows change.
-	blindBatch = 20_000
+	// So many rows are taken to change in a second, until a batch has shown how many do.
+	blindRate = 50_000
 )
 
 // sizer aims batches at a duration.
@@ -20,6 +20,8 @@ type sizer struct {
 	fixed   bool
 	// rate is in rows changed a second, from the last batch that was mostly changes.
 	rate float64
+	// measured is set once there has been such a batch.
+	measured bool
 	// overhead is what a batch takes whatever its size, as when it must read the whole table.
 	overhead time.Duration
 	lastN    int
@@ -44,14 +46,17 @@ func (s *sizer) observe(took time.Duration, changed int64) {
 	s.overhead, s.lastN, s.lastTook = min(s.overhead, took), s.n, took
 	target := max(s.target, 2*s.overhead)
 	if rate := float64(changed) / took.Seconds(); changed*2 >= int64(s.n) || rate > s.rate {
-		s.rate = rate
+		s.rate, s.measured = rate, s.measured || changed*2 >= int64(s.n)
 	}
 	growth := min(float64(target)/float64(took), 2)
 	if took < target/16 {
 		growth = 4
 	}
 	// The next window may be full where this one was nearly empty.
-	safe := max(s.rate*target.Seconds(), blindBatch)
+	safe := s.rate * target.Seconds()
+	if !s.measured {
+		safe = max(safe, blindRate*target.Seconds())
+	}
 	s.n = max(1, int(min(float64(s.n)*growth, safe, float64(s.most))))
 }
 

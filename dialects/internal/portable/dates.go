@@ -45,8 +45,7 @@ func (q *Q) undated(ref string, c db.Column) string {
 	var zero string
 	switch {
 	case c.Format == "":
-		// Dates that are only partly zero are left out, because no index could find them.
-		if zero, _ = q.e.ZeroDate(ref, c); zero == "" && !c.Nullable {
+		if _, zero = q.e.ZeroDate(ref, c); zero == "" && !c.Nullable {
 			return never
 		} else if zero == "" {
 			return ref + " IS NULL"
@@ -71,8 +70,22 @@ func (q *Q) misfit(ref string, c db.Column) string {
 	return "NOT COALESCE(" + q.undated(ref, c) + " OR " + fmt.Sprintf(fitting[c.Format], q.number(ref, c)) + ", FALSE)"
 }
 
+// decoded is NULL for text that is no date. A time without an offset sorts as if it were in UTC.
+func (q *Q) decoded(ref string, c db.Column) string {
+	if c.Format != db.ISO8601 {
+		return "(" + q.e.Digits(ref) + ")"
+	}
+	iso := q.e.ISO(ref)
+	return fmt.Sprintf("(CASE WHEN NOT (%s) THEN NULL WHEN LENGTH(%s) = 10 THEN SUBSTR(%[2]s, 1, 10) WHEN %s THEN SUBSTR(%s, 1, 19) ELSE %s END)",
+		iso.Valid, ref, iso.Zoned, iso.UTC, iso.Local)
+}
+
 // ISOPattern matches the forms of ISO 8601 that count as dates, and ZonePattern those with a zone.
+// It knows the calendar, because one 30 February would make a server's cast fail the whole batch.
 const (
-	ISOPattern  = `^[1-9][0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ][0-2][0-9]:[0-5][0-9](:[0-6][0-9]([.][0-9]+)?)?(Z|[+-][01][0-9](:?[0-5][0-9])?)?)?$`
+	ISOPattern  = `^(` + isoDay + `|` + isoLeapDay + `)([T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?(Z|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?)?)?$`
 	ZonePattern = `^.{16}.*[Z+-]`
+
+	isoDay     = `[1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)`
+	isoLeapDay = `([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29`
 )

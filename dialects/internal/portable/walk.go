@@ -43,6 +43,11 @@ func (s *Session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
 	return w, nil
 }
 
+// Keyed walks the rows by ranges of any columns that tell them apart.
+func (s *Session) Keyed(rows db.Rows, key []db.Column) db.Walker {
+	return &keyWalker{s: s, key: key, within: rows}
+}
+
 // indexedAge finds a cutoff on a column that has an index of its own.
 func indexedAge(rows db.Rows) (db.Expired, bool) {
 	parts, _ := db.All(rows.Where).(db.And)

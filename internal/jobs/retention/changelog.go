@@ -15,12 +15,12 @@ import (
 
 // order sorts rows by age, and then by whatever tells them apart. Rows that tie are treated alike.
 func (p *planner) order(first ...db.Column) []db.Column {
-	var order []db.Column
+	order := p.date.Chronological()
 	identity := p.t.Identity()
 	if identity == nil {
 		identity = p.t.RowID
 	}
-	for _, c := range slices.Concat([]db.Column{p.date}, first, identity) {
+	for _, c := range slices.Concat(first, identity) {
 		if !slices.Contains(db.Names(order), c.Name) {
 			order = append(order, c)
 		}
@@ -43,6 +43,9 @@ func (p *planner) compact(ctx context.Context) error {
 		columns, err := p.t.Lookup(p.v.DB.Naming(), slices.Concat(c.Key, c.OrderBy)...)
 		if err != nil {
 			return p.rule.At.Errorf("compact: %v", err)
+		}
+		if i := slices.IndexFunc(columns, func(c db.Column) bool { return c.Class == db.JSON }); i >= 0 {
+			return p.rule.At.Errorf("compact: %s is of type %s, which has no order; name plain columns", columns[i].Name, columns[i].Type)
 		}
 		key, age := columns[:len(c.Key)], before(p.v.Now, p.date, c.After)
 		step.Cutoff, step.Reason = age.Cutoff, fmt.Sprintf("%s before %s, and a later row has the same %s", p.date.Name, shown(age), db.List(key))

@@ -18,7 +18,23 @@ func (p *planner) columns(ctx context.Context, fields []field) error {
 		return nil
 	}
 	s := &scrub{v: p.v, scope: p.scope(), date: p.date, now: p.v.Now, fields: fields}
-	err := p.phase(ctx, result.ActionExpireColumn, func(step *result.Step) error {
+	failed, err := p.expireColumns(ctx, s)
+	if columns := s.columns(); failed && len(columns) > 1 {
+		// One column that the server rejects must not keep the others' values alive.
+		for i := 0; i < len(columns) && err == nil; i++ {
+			alone := *s
+			alone.fields = slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return f.Column != columns[i] })
+			_, err = p.expireColumns(ctx, &alone)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.reportBuried(ctx)
+}
+
+func (p *planner) expireColumns(ctx context.Context, s *scrub) (failed bool, err error) {
+	err = p.phase(ctx, result.ActionExpireColumn, func(step *result.Step) error {
 		for _, dep := range p.t.Dependents {
 			if dep.Materialized {
 				job.Warn(step, "materialized_view", "%s keeps its own copy until it is refreshed", dep.What)
@@ -31,12 +47,17 @@ func (p *planner) columns(ctx context.Context, fields []field) error {
 		if err != nil {
 			return err
 		}
-		return p.do(ctx, task)
-	})
-	if err != nil {
+		// A failure after the last batch is not one that fewer columns would avoid.
+		verify, verified := task.Verify, false
+		task.Verify = func(ctx context.Context, step *result.Step) error {
+			verified = true
+			return verify(ctx, step)
+		}
+		ended, err := p.do(ctx, task)
+		failed = ended.Status == result.StepFailed && !verified
 		return err
-	}
-	return s.reportBuried(ctx)
+	})
+	return failed, err
 }
 
 // scrub expires fields in a table or in a copy of it, with one write for a row.
@@ -48,6 +69,15 @@ type scrub struct {
 	fields []field
 }
 
+func (s *scrub) columns() (columns []db.Column) {
+	for _, f := range s.fields {
+		if !slices.Contains(columns, f.Column) {
+			columns = append(columns, f.Column)
+		}
+	}
+	return columns
+}
+
 func (s *scrub) task(ctx context.Context, step *result.Step) (job.Task, error) {
 	t := s.scope.Table
 	if err := s.v.Changeable(step, t, db.OnUpdate, false); err != nil {
@@ -56,7 +86,6 @@ func (s *scrub) task(ctx context.Context, step *result.Step) (job.Task, error) {
 	change := db.Change{Verb: db.Update}
 	var due db.Or
 	var ages []string
-	var columns []db.Column
 	for _, f := range s.fields {
 		age := before(s.now, s.date, f.keep)
 		when := db.And{age, db.Holds{Field: f.Field}}
@@ -64,9 +93,6 @@ func (s *scrub) task(ctx context.Context, step *result.Step) (job.Task, error) {
 		step.Columns, ages = append(step.Columns, f.String()), append(ages, fmt.Sprintf("%s after %s (%s before %s)", f, f.keep, s.date.Name, shown(age)))
 		if age.Cutoff.After(step.Cutoff) {
 			step.Cutoff = age.Cutoff
-		}
-		if !slices.Contains(columns, f.Column) {
-			columns = append(columns, f.Column)
 		}
 	}
 	if change.Rows = s.scope.And(due); len(due) == 1 {
@@ -80,57 +106,22 @@ func (s *scrub) task(ctx context.Context, step *result.Step) (job.Task, error) {
 			return job.Task{Step: job.Kept(*step, "%s", nothing)}, err
 		}
 	}
-	sweep := &sweep{v: s.v, rows: change.Rows, op: job.Walking(s.v, change)}
+	triggers := t.TriggersOn(db.OnUpdate)
+	sweep := &sweep{v: s.v, rows: change.Rows, always: true, undone: triggers != nil}
 	return job.Task{
-		Step: *step, Rows: []job.RowOp{sweep.twice()},
-		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Forget, Table: t, Columns: columns}, AfterChanges: !cutShort}},
+		Step: *step, Rows: []job.RowOp{sweep.repeat(job.Walking(s.v, change))},
+		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Forget, Table: t, Columns: s.columns()}, AfterChanges: !cutShort}},
 		Verify: func(ctx context.Context, step *result.Step) error {
 			if step.Rows == 0 && !cutShort {
 				*step = job.Kept(*step, "%s", nothing)
 			}
-			return sweep.verify(ctx, step.Rows)
+			return leftOver(ctx, sweep, triggers)
 		},
 	}, err
 }
 
-// sweep counts what is left after a pass, and makes one more for rows that
-// another session had moved. A third would only feed a trigger that puts values back.
-type sweep struct {
-	v      *job.View
-	rows   db.Rows
-	op     job.RowOp
-	passes int
-	clean  bool
-}
-
-func (s *sweep) twice() job.RowOp {
-	op := s.op
-	op.Again = true
-	op.Walk = func(ctx context.Context) (db.Walker, error) {
-		if s.passes > 1 {
-			return job.Nothing(), nil
-		}
-		if s.passes == 1 {
-			left, err := s.v.DB.Exists(ctx, s.rows)
-			if s.clean = !left; err != nil || s.clean {
-				return job.Nothing(), err
-			}
-		}
-		walker, err := s.op.Walk(ctx)
-		if err == nil {
-			s.passes++
-		}
-		return walker, err
-	}
-	return op
-}
-
-func (s *sweep) verify(ctx context.Context, changed int64) error {
-	triggers := s.rows.Table.TriggersOn(db.OnUpdate)
-	if s.clean || changed == 0 && triggers == nil {
-		return nil
-	}
-	left, err := s.v.DB.Count(ctx, s.rows)
+func leftOver(ctx context.Context, s *sweep, triggers []string) error {
+	left, err := s.remaining(ctx)
 	if err != nil || left == 0 {
 		return err
 	}

@@ -2,8 +2,15 @@ package retention
 
 import (
 	"context"
+	"encoding/json"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -84,9 +91,54 @@ func (p *planner) expirable(f field) error {
 	case !whole && f.Column.Class != db.JSON && f.Column.Class != db.Text:
 		return refuse("%s is of type %s, not JSON", name, f.Column.Type)
 	case whole && f.Replacement == nil && !f.Column.Nullable:
-		return refuse("it is NOT NULL, so it needs a replacement").Unless("%s: {keep: %s, set: redacted}", name, f.keep.Canonical())
+		return refuse("it is NOT NULL, so it needs a replacement").Unless("%s: {keep: %s, set: %s}", name, f.keep.Canonical(), example(f.Column))
 	case whole && f.Replacement != nil && p.t.IsUnique([]db.Column{f.Column}):
 		return refuse("it is unique, so rows cannot share a replacement; let the column take NULL, and remove set")
+	case whole && f.Replacement != nil && !fits(f.Column, *f.Replacement):
+		return refuse("its type, %s, cannot hold the replacement %q", f.Column.Type, *f.Replacement).Unless("%s: {keep: %s, set: %s}", name, f.keep.Canonical(), example(f.Column))
 	}
 	return nil
+}
+
+var textLength = regexp.MustCompile(`(?i)char[a-z ]*\((\d+)\)`)
+
+// fits catches the usual mistakes. The server's own error would come in mid-run, and without its text.
+func fits(c db.Column, text string) bool {
+	switch _, isTime := db.ParseTime(text, time.UTC); {
+	case c.Untyped:
+		return true
+	case c.Class.IsNumber() || c.Class == db.Float:
+		_, err := strconv.ParseFloat(text, 64)
+		return err == nil || text == "true" || text == "false"
+	case c.Class.IsTime():
+		return isTime || strings.HasSuffix(text, "infinity") || strings.HasPrefix(text, "0000-00-00")
+	case c.Class == db.JSON:
+		return json.Valid([]byte(text))
+	case c.Class == db.UUID:
+		return uuid.Validate(text) == nil
+	}
+	if m := textLength.FindStringSubmatch(c.Type); m != nil {
+		limit, _ := strconv.Atoi(m[1])
+		return utf8.RuneCountInString(text) <= limit
+	}
+	return true
+}
+
+// example is a replacement that the column can hold, as it is written in a policy.
+func example(c db.Column) string {
+	switch {
+	case c.Class.IsNumber() || c.Class == db.Float:
+		return "0"
+	case c.Class.IsTime():
+		return "2000-01-01"
+	case c.Class == db.Bool:
+		return "false"
+	case c.Class == db.JSON:
+		return "'{}'"
+	case c.Class == db.UUID:
+		return uuid.Nil.String()
+	case !fits(c, "redacted"):
+		return "''"
+	}
+	return "redacted"
 }

@@ -16,6 +16,9 @@ import (
 // So many partitions of one parent share a transaction.
 const dropTogether = 25
 
+// An earlier bound marks a partition for NULL and zero dates, not one for old rows.
+const firstYear = 1000
+
 // wholly reports whether every date that a partition's bounds admit has expired.
 func wholly(p db.Partition, age db.Expired) bool {
 	c := age.Column
@@ -23,10 +26,10 @@ func wholly(p db.Partition, age db.Expired) bool {
 		return false
 	}
 	// Both sides are compared as the column would store them, whatever the zone.
-	cutoff, ok := c.Moment(c.Literal(age.Cutoff), time.UTC)
+	cutoff := stored(c, age.Cutoff)
 	earlier := func(text string, orEqual bool) bool {
 		t, known := c.Moment(text, time.UTC)
-		return ok && known && (t.Before(cutoff) || orEqual && t.Equal(cutoff))
+		return known && t.Year() >= firstYear && (t.Before(cutoff) || orEqual && t.Equal(cutoff))
 	}
 	switch p.Method {
 	case db.ByRange:
@@ -51,14 +54,18 @@ func expired(t *db.Table, age db.Expired) (parts []db.Partition) {
 	if t.Has(db.TraitNeedsPartition) && len(parts) > 0 && len(parts) == len(t.Partitions) {
 		parts = parts[:len(parts)-1]
 	}
+	// A pending detach stands in the way of every other.
+	if i := slices.IndexFunc(parts, func(p db.Partition) bool { return p.Detaching }); i > 0 {
+		parts[0], parts[i] = parts[i], parts[0]
+	}
 	return parts
 }
 
-func (p *planner) partitions(ctx context.Context, d *doomed, age db.Expired) error {
+func (p *planner) partitions(ctx context.Context, d *doomed, age db.Expired) (busy bool, err error) {
 	if p.t.Partitions == nil {
-		return nil
+		return false, nil
 	}
-	return p.phase(ctx, result.ActionDropPartition, func(step *result.Step) error {
+	err = p.phase(ctx, result.ActionDropPartition, func(step *result.Step) error {
 		step.Cutoff, step.Accepted = age.Cutoff, slices.Clone(d.step.Accepted)
 		parts, err := p.unused(ctx, expired(p.t, age))
 		if err != nil {
@@ -77,6 +84,9 @@ func (p *planner) partitions(ctx context.Context, d *doomed, age db.Expired) err
 			}
 			free = append(free, part)
 		}
+		if err := p.pending(ctx, free); err != nil {
+			return err
+		}
 		var note string
 		if spared > 0 {
 			note = fmt.Sprintf("; rows that must stay keep %s", words.Count(spared, "old partition"))
@@ -85,8 +95,29 @@ func (p *planner) partitions(ctx context.Context, d *doomed, age db.Expired) err
 			return p.v.Submit(ctx, job.Task{Step: job.Kept(*step, "no partition to drop ends by %s%s", shown(age), note)})
 		}
 		step.Reason = fmt.Sprintf("%s ended by %s (keep %s)%s", words.Count(len(free), "partition"), shown(age), p.rule.Keep, note)
-		return p.drop(ctx, step, d, free, spare(func(t *db.Table) db.Rows { return db.Rows{Table: t} }))
+		task, err := p.drop(ctx, step, d, free, spare(func(t *db.Table) db.Rows { return db.Rows{Table: t} }))
+		if err == nil {
+			busy, err = p.alter(ctx, task)
+		}
+		return err
 	})
+	return busy, err
+}
+
+// pending refuses to pass over a half-detached partition that must stay, since the table no longer shows its rows.
+func (p *planner) pending(ctx context.Context, going []db.Partition) error {
+	for _, part := range p.t.Partitions {
+		if !part.Detaching || slices.ContainsFunc(going, func(other db.Partition) bool { return other.Name == part.Name }) {
+			continue
+		}
+		step := p.v.Step(result.ActionDropPartition)
+		step.Partitions = []string{part.Name.String()}
+		refusal := job.Refuse(result.GuardPartitions, "%s is half detached, which hides its rows, and it cannot be dropped; run ALTER TABLE %s DETACH PARTITION %[1]s FINALIZE, and attach it again if it should stay", part.Name, part.Parent)
+		if err := p.v.Submit(ctx, job.Task{Step: job.Ended(step, refusal)}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unused refuses, in a step of its own, each partition that something depends on.
@@ -135,7 +166,7 @@ func (p *planner) spare(d *doomed) func(func(*db.Table) db.Rows) db.Pred {
 	}
 }
 
-func (p *planner) drop(ctx context.Context, step *result.Step, d *doomed, parts []db.Partition, spare db.Pred) error {
+func (p *planner) drop(ctx context.Context, step *result.Step, d *doomed, parts []db.Partition, spare db.Pred) (job.Task, error) {
 	if names := p.t.TriggersOn(db.OnDelete); names != nil {
 		job.Warn(step, "triggers", "dropping a partition does not fire the DELETE trigger %s", words.Some(names))
 	}
@@ -152,17 +183,27 @@ func (p *planner) drop(ctx context.Context, step *result.Step, d *doomed, parts 
 		last := &ops[len(ops)-1].DDL
 		last.Partitions = append(last.Partitions, part)
 	}
-	if !p.v.DryRun {
+	var err error
+	if p.v.DryRun {
+		err = p.forecast(ctx, step, d, parts)
+	} else {
 		d.count = nil
-	} else if n, err := p.v.DB.Count(ctx, db.Rows{Table: p.t, Only: parts}); errors.Is(err, db.ErrDenied) {
+	}
+	return job.Task{Step: *step, Tables: ops, KeptIfChanged: "a partition was written to or replaced after it was planned, so its rows are judged one by one"}, err
+}
+
+// forecast counts the rows that go with the partitions, and so will not be left to delete.
+func (p *planner) forecast(ctx context.Context, step *result.Step, d *doomed, parts []db.Partition) error {
+	var hidden int64
+	n, err := p.v.DB.Count(ctx, db.Rows{Table: p.t, Only: parts})
+	if err == nil && parts[0].Detaching {
+		hidden, err = p.v.DB.Count(ctx, db.Rows{Table: p.t, Only: parts[:1]})
+	}
+	if errors.Is(err, db.ErrDenied) {
 		// A grant on the table does not extend to its partitions.
 		step.Estimated, d.step.Estimated, d.dropped = true, true, step.Rows
-	} else if step.Rows, d.dropped = n, n; err != nil {
-		return err
+		return nil
 	}
-	done, err := p.v.Do(ctx, job.Task{Step: *step, Tables: ops})
-	if p.v.DryRun && done.Holds != nil {
-		d.dropped = done.Rows
-	}
+	step.Rows, d.dropped = n, n-hidden
 	return err
 }

@@ -3,6 +3,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ func Unit(target policy.Target[policy.Retention]) job.Unit {
 		if err != nil {
 			return err
 		}
-		for _, phase := range []func(context.Context) error{p.expire, p.compact, p.cap} {
+		for _, phase := range []func(context.Context) error{p.premake, p.expire, p.compact, p.cap} {
 			if err := phase(ctx); err != nil {
 				return err
 			}
@@ -90,10 +91,22 @@ func (p *planner) phase(ctx context.Context, action result.Action, f func(*resul
 	})
 }
 
-func (p *planner) do(ctx context.Context, task job.Task) error {
+func (p *planner) do(ctx context.Context, task job.Task) (result.Step, error) {
 	step, err := p.v.Do(ctx, task)
-	p.changed = p.changed || step.Rows > 0 && step.Action != result.ActionDropPartition
-	return err
+	p.changed = p.changed || step.Rows > 0 && task.Rows != nil
+	return step, err
+}
+
+// alter goes on when the table's lock could not be had: a long reader stops DDL, and must not keep expired values alive.
+func (p *planner) alter(ctx context.Context, task job.Task) (busy bool, err error) {
+	step, err := p.do(ctx, task)
+	if busy = step.Status == result.StepBusy; busy && ctx.Err() == nil && errors.Is(err, job.ErrStopped) {
+		// This fails if the connection was lost as well.
+		if _, lost := p.v.DB.Now(ctx); lost == nil {
+			return true, nil
+		}
+	}
+	return busy, err
 }
 
 // remember records a change to the rule.
@@ -109,7 +122,16 @@ func (p *planner) remember(ctx context.Context, change func(*ledger.Retention)) 
 
 // before is the cutoff for an age. It is in whole seconds, which every date format can hold.
 func before(now time.Time, date db.Column, age policy.Duration) db.Expired {
-	return db.Expired{Column: date, Cutoff: age.Before(now).Truncate(time.Second)}
+	cutoff := age.Before(now).Truncate(time.Second)
+	if _, change := cutoff.ZoneBounds(); !change.IsZero() && !date.IsInstant() && !date.IsDay() {
+		// A local time in the hour that a clock change repeats may be the later of the two.
+		_, summer := cutoff.Zone()
+		_, winter := change.Zone()
+		if repeated := change.Add(time.Duration(winter-summer) * time.Second); cutoff.After(repeated) {
+			cutoff = repeated
+		}
+	}
+	return db.Expired{Column: date, Cutoff: cutoff}
 }
 
 // shown is a cutoff as it applies to its column.

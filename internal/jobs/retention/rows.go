@@ -35,10 +35,11 @@ func (p *planner) expire(ctx context.Context) error {
 		if err := p.remember(ctx, func(r *ledger.Retention) { r.Keep = keep.Canonical() }); err != nil {
 			return err
 		}
-		if step.Undated, err = p.v.DB.Count(ctx, p.scope().And(db.Undated{Column: p.date})); err != nil {
+		if step.Undated, err = p.v.DB.Count(ctx, p.scope().And(undated(age))); err != nil {
 			return err
 		}
-		if err := p.partitions(ctx, d, age); err != nil {
+		// Rows are not deleted one by one from partitions that are only waiting for their lock.
+		if busy, err := p.partitions(ctx, d, age); busy || err != nil {
 			return err
 		}
 		if p.rule.PartitionsOnly != nil && *p.rule.PartitionsOnly {
@@ -46,6 +47,15 @@ func (p *planner) expire(ctx context.Context) error {
 		}
 		return d.delete(ctx, fmt.Sprintf("no %s is before %s (keep %s)", p.date.Name, shown(age), keep))
 	})
+}
+
+// undated leaves out dates such as 2030-05-00 until they sort before the cutoff, so that an index can find the rest.
+func undated(age db.Expired) db.Pred {
+	c := age.Column
+	if c.Format != "" {
+		return db.Undated{Column: c}
+	}
+	return db.And{db.Undated{Column: c}, db.Or{db.Null{Column: c}, db.Is(c, db.Less, c.Literal(age.Cutoff))}}
 }
 
 // doomed is rows that a step is about to delete.
@@ -151,11 +161,23 @@ func (d *doomed) delete(ctx context.Context, nothing string) error {
 	}
 	task := removal.Task(*d.step, d.rows)
 	task.Removes = removes
+	sweep := &sweep{v: d.v, rows: removal.Going(d.rows, stuck)}
+	if !task.Rows[0].Again {
+		task.Rows[0] = sweep.repeat(task.Rows[0])
+	}
 	task.Verify = func(ctx context.Context, step *result.Step) error {
 		if step.Rows == 0 {
 			*step = job.Kept(*step, "%s", nothing)
 		}
-		return removal.Verify(ctx, step, d.rows)
+		if err := removal.Verify(ctx, step, d.rows); err != nil {
+			return err
+		}
+		left, err := sweep.remaining(ctx)
+		if left > 0 {
+			job.Warn(step, "late_rows", "another session keeps writing expired rows, and %s are left for the next run", words.Number(left))
+		}
+		return err
 	}
-	return d.do(ctx, task)
+	_, err = d.do(ctx, task)
+	return err
 }

@@ -14,7 +14,7 @@ SELECT t.nspname, t.relname, n.nspname, c.relname, c.oid::text, pn.nspname, p.re
     FROM unnest(k.partattrs) WITH ORDINALITY AS u (attnum, position)
     LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = p.oid AND a.attnum = u.attnum) || ')',
   pg_get_expr(c.relpartbound, 0), t.pending, '',
-  GREATEST(c.reltuples::int8, pg_stat_get_live_tuples(c.oid)),
+  CASE c.relkind WHEN 'p' THEN 0 ELSE GREATEST(c.reltuples::int8, pg_stat_get_live_tuples(c.oid)) END,
   GREATEST(c.relpages::int8 * 8192, pg_stat_get_live_tuples(c.oid) * 32)
 FROM tree t
 JOIN pg_catalog.pg_class c ON c.oid = t.oid

@@ -1,0 +1,50 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// createDDL splits the MAXVALUE partition if there is one, since nothing can be added behind it.
+func (s *session) createDDL(q *portable.Q, ddl db.DDL) string {
+	first := ddl.Partitions[0]
+	column, _ := ddl.Table.Column(first.Key[0])
+	parts := portable.List(ddl.Partitions, func(p db.Partition) string {
+		value, isNumber := unscaled(p.KeyText, p.Range.To)
+		if !isNumber && !column.Class.IsNumber() {
+			value = s.Literal(value)
+		}
+		return "PARTITION " + q.Name(p.Name) + " VALUES LESS THAN (" + value + ")"
+	})
+	alter := "ALTER TABLE " + q.Name(ddl.Table.Name)
+	if first.Takes.Table == "" {
+		return alter + " ADD PARTITION (" + parts + ")"
+	}
+	last := q.Name(first.Takes)
+	return alter + " REORGANIZE PARTITION " + last + " INTO (" + parts + ", PARTITION " + last + " VALUES LESS THAN (MAXVALUE))"
+}
+
+// stillFree looks again for rows to spare, in partitions that were written to
+// after they were planned. The whole table is locked, so it gives up on large ones.
+func (s *session) stillFree(ctx context.Context, ddl db.DDL, written []db.Partition) error {
+	if ddl.Spare == nil || written == nil {
+		return nil
+	}
+	var size int64
+	for _, p := range written {
+		size += p.Bytes
+	}
+	if size > db.QuickScan {
+		return portable.Changed(ddl.Table.Name)
+	}
+	found, err := s.Exists(ctx, db.Rows{Table: ddl.Table, Where: ddl.Spare, Only: written})
+	// A condition that reads another table cannot run under LOCK TABLES.
+	if e, ok := errors.AsType[*db.Error](err); found || ok && strings.HasSuffix(e.Full, "(error 1100)") {
+		return portable.Changed(ddl.Table.Name)
+	}
+	return err
+}

@@ -1,0 +1,163 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// taken is the partition that holds the new ones' rows so far, if there is one.
+func taken(ddl db.DDL) (db.Partition, bool) {
+	i := slices.IndexFunc(ddl.Table.Partitions, func(p db.Partition) bool { return p.Name == ddl.Partitions[0].Takes })
+	if i < 0 {
+		return db.Partition{}, false
+	}
+	return ddl.Table.Partitions[i], true
+}
+
+func attach(q *portable.Q, p db.Partition) string {
+	return "ALTER TABLE " + q.Name(p.Parent) + " ATTACH PARTITION " + q.Name(p.Name) + " " + p.Bound
+}
+
+func (s *session) rangeBound(t *db.Table, key string, r db.Range) string {
+	end := func(value, open string) string {
+		if c, _ := t.Column(key); value != "" && c.Class == db.Instant {
+			return s.Literal(value + "+00")
+		} else if value != "" {
+			return s.Literal(value)
+		}
+		return open
+	}
+	return "FOR VALUES FROM (" + end(r.From, "MINVALUE") + ") TO (" + end(r.To, "MAXVALUE") + ")"
+}
+
+// creation makes each partition as a table and then attaches it, which does not keep the parent's writers waiting.
+func (s *session) creation(q *portable.Q, ddl db.DDL) (statements []string) {
+	old, ok := taken(ddl)
+	shrinks := ok && !old.Default
+	if shrinks {
+		statements = append(statements, detach(q, old))
+	}
+	for i, p := range ddl.Partitions {
+		create := "CREATE TABLE " + q.Name(p.Name) + " (LIKE " + q.Name(p.Parent) + " INCLUDING ALL EXCLUDING IDENTITY)"
+		if next := ddl.Partitions[i+1:]; len(next) > 0 && next[0].Parent == p.Name {
+			create += " PARTITION BY " + next[0].KeyText
+		}
+		if p.Bound == "" {
+			p.Bound = s.rangeBound(ddl.Table, p.Key[0], p.Range)
+		}
+		if statements = append(statements, create, attach(q, p)); p.Parent == old.Parent {
+			old.Bound = s.rangeBound(ddl.Table, p.Key[0], db.Range{From: p.Range.To})
+		}
+	}
+	if shrinks {
+		statements = append(statements, attach(q, old))
+	}
+	return statements
+}
+
+// move takes rows out of the old partition before the new ones are attached, and puts
+// them back through the table afterwards, so that logical replication sees both halves.
+func (s *session) move(q *portable.Q, ddl db.DDL) (out []string, back string) {
+	old, _ := taken(ddl)
+	rows := db.Rows{Table: ddl.Table, Where: ddl.Spare, Only: []db.Partition{old}}
+	from := " FROM " + s.From(q, rows)[0] + q.Inline(q.Where(rows))
+	columns := q.Columns(slices.DeleteFunc(slices.Clone(ddl.Table.Columns), func(c db.Column) bool { return c.Generated }))
+	return []string{"CREATE TEMPORARY TABLE hk_moving ON COMMIT DROP AS SELECT " + columns + from, "DELETE" + from},
+		fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %[2]s FROM pg_temp.hk_moving", q.Name(ddl.Table.Name), columns)
+}
+
+func (s *session) createDDL(q *portable.Q, ddl db.DDL) []string {
+	if ddl.Spare == nil {
+		return s.creation(q, ddl)
+	}
+	out, back := s.move(q, ddl)
+	return slices.Concat(out, s.creation(q, ddl), []string{back})
+}
+
+func (s *session) createPartitions(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) error {
+	return s.InTx(ctx, func(db.Tx) error {
+		moving, err := s.lockTaken(ctx, ddl)
+		if err == nil && premise != nil {
+			err = premise(s)
+		}
+		if err != nil {
+			return err
+		}
+		q := s.NewQ()
+		if moving == 0 {
+			err = s.DoAll(ctx, nil, s.creation(q, ddl)...)
+		} else {
+			err = s.createAround(ctx, q, ddl, moving)
+		}
+		if err != nil {
+			return err
+		}
+		return s.imitate(ctx, ddl.Partitions)
+	})
+}
+
+// lockTaken counts the rows to move. It locks the parent too: an insert that
+// waited only for the old partition would find that it no longer belongs there.
+func (s *session) lockTaken(ctx context.Context, ddl db.DDL) (int64, error) {
+	old, ok := taken(ddl)
+	if !ok {
+		return 0, nil
+	}
+	q := s.NewQ()
+	tables := "ONLY " + q.Name(old.Parent) + ", " + q.Name(old.Name)
+	if old.Parent != ddl.Table.Name {
+		tables = "ONLY " + q.Name(ddl.Table.Name) + ", " + tables
+	}
+	if err := s.lock(ctx, tables, ""); err != nil || ddl.Spare == nil {
+		return 0, err
+	}
+	return s.Count(ctx, db.Rows{Table: ddl.Table, Where: ddl.Spare, Only: []db.Partition{old}})
+}
+
+func (s *session) createAround(ctx context.Context, q *portable.Q, ddl db.DDL, moving int64) error {
+	// A trigger or a foreign key that is newer than the plan would act on the move.
+	now, err := s.Describe(ctx, ddl.Table.Name)
+	if err != nil {
+		return err
+	}
+	if t := now[ddl.Table.Name]; t == nil || t.ReferencedBy != nil || !slices.Equal(t.Triggers, ddl.Table.Triggers) || !slices.Equal(t.Columns, ddl.Table.Columns) {
+		return portable.Changed(ddl.Table.Name)
+	}
+	out, back := s.move(q, ddl)
+	for _, statement := range slices.Concat(out, s.creation(q, ddl), []string{back}) {
+		n, err := s.Do(ctx, nil, statement)
+		if err != nil {
+			return err
+		}
+		if n != moving && (statement == back || slices.Contains(out, statement)) {
+			return portable.Unequal(moving, n)
+		}
+	}
+	return nil
+}
+
+// imitate gives new partitions what LIKE leaves out.
+func (s *session) imitate(ctx context.Context, parts []db.Partition) error {
+	for _, p := range parts {
+		q := s.NewQ()
+		var changes string
+		err := s.One(ctx, q, `SELECT concat_ws(', ',
+			'SET (' || array_to_string(c.reloptions, ', ') || ')',
+			(SELECT 'SET TABLESPACE ' || quote_ident(spcname) FROM pg_catalog.pg_tablespace WHERE oid = c.reltablespace),
+			CASE WHEN c.relreplident = 'f' THEN 'REPLICA IDENTITY FULL' END,
+			CASE WHEN c.relrowsecurity THEN 'ENABLE ROW LEVEL SECURITY' END,
+			CASE WHEN pg_get_userbyid(c.relowner) <> current_user THEN 'OWNER TO ' || c.relowner::regrole END)
+			FROM pg_catalog.pg_class c WHERE c.oid = `+q.Arg(q.Name(p.Like))+`::regclass`, &changes)
+		if err == nil && changes != "" {
+			err = s.DoAll(ctx, nil, "ALTER TABLE ONLY "+q.Name(p.Name)+" "+changes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,23 @@
+package db
+
+import "context"
+
+// PhysicalWalker is a Walker whose windows are places, out of which another session's update can move a row.
+type PhysicalWalker interface {
+	// Disturbed reports whether anyone else may have written since the walk began.
+	Disturbed(ctx context.Context) (bool, error)
+}
+
+// Whole is a Walker with one window of all rows. It is true once that is done.
+type Whole bool
+
+// Window implements Walker.
+func (w *Whole) Window(context.Context, int) (Pred, error) {
+	if *w {
+		return nil, nil
+	}
+	return And{}, nil
+}
+
+// Advance implements Walker.
+func (w *Whole) Advance(int64) { *w = true }

@@ -1,0 +1,141 @@
+package retention
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+const (
+	day = 24 * time.Hour
+	// A clock change moves midnight by less than this.
+	slack = 2 * time.Hour
+)
+
+// interval is how wide a table's partitions are. Whole days run from midnight to midnight in its zone.
+type interval struct {
+	policy.Duration
+	zone *time.Location
+}
+
+// nominal is the interval's length at a time without clock changes.
+func (i interval) nominal() time.Duration {
+	from := time.Date(2001, time.January, 1, 0, 0, 0, 0, time.UTC)
+	return i.After(from).Sub(from)
+}
+
+func (i interval) inDays() bool { return i.nominal()%day == 0 }
+
+// next is the end of the partition that starts at t.
+func (i interval) next(t time.Time) time.Time {
+	if !i.inDays() {
+		return t.Add(i.nominal())
+	}
+	return i.midnight(i.After(nearestDay(t, i.zone)))
+}
+
+// start is the beginning of the hour, day, week, month or year that t is in.
+func (i interval) start(t time.Time) time.Time {
+	t = t.In(i.zone)
+	switch length := i.nominal(); {
+	case !i.inDays():
+		return t.Add(-t.Sub(i.midnight(t)) % length)
+	case length >= 365*day:
+		return i.midnight(t.AddDate(0, 0, 1-t.YearDay()))
+	case length%(7*day) == 0:
+		return i.midnight(t.AddDate(0, 0, -(int(t.Weekday())+6)%7))
+	case length >= 31*day:
+		return i.midnight(t.AddDate(0, 0, 1-t.Day()))
+	}
+	return i.midnight(t)
+}
+
+// midnight is the first moment of t's day, which is one o'clock where a clock change skips the hour.
+func (i interval) midnight(t time.Time) time.Time {
+	first := time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, i.zone)
+	if first.Day() != t.Day() {
+		_, first = first.ZoneBounds()
+	}
+	return first
+}
+
+// nearestDay is the date that a bound at about midnight stands for.
+func nearestDay(t time.Time, zone *time.Location) time.Time {
+	y, m, d := t.Add(slack).In(zone).Date()
+	return time.Date(y, m, d, 0, 0, 0, 0, time.UTC)
+}
+
+// zoneOf is the zone in which most of the bounds are midnight. They may have been made in another than the policy's.
+func zoneOf(spans []span, preferred *time.Location) *time.Location {
+	if len(spans) == 0 {
+		return preferred
+	}
+	last := spans[len(spans)-1].to
+	behind := int(last.Sub(last.Truncate(day)).Seconds())
+	score := func(zone *time.Location) (n int) {
+		for _, s := range spans {
+			if h, m, sec := s.to.In(zone).Clock(); h+m+sec == 0 {
+				n += 2
+			}
+		}
+		if n > 0 && last.In(zone).Day() == 1 {
+			n++
+		}
+		return n
+	}
+	const hour = 3600
+	zones := []*time.Location{preferred, time.UTC}
+	for _, offset := range []int{24*hour - behind, -behind} {
+		if offset > -12*hour && offset <= 14*hour {
+			zones = append(zones, time.FixedZone("", offset))
+		}
+	}
+	return slices.MaxFunc(zones, func(a, b *time.Location) int { return score(a) - score(b) })
+}
+
+// widthOf is the width of the latest partitions. An odd one, such as the one that closed a gap, does not count.
+func widthOf(spans []span, zone *time.Location) (policy.Duration, bool) {
+	const recent = 8
+	var widths []string
+	for _, s := range slices.Backward(spans[max(0, len(spans)-recent):]) {
+		if s.from.Year() >= firstYear && s.to.After(s.from) {
+			widths = append(widths, s.width(zone))
+		}
+	}
+	if widths == nil {
+		return policy.Duration{}, false
+	}
+	usual := widths[0]
+	for i, width := range widths {
+		if slices.Contains(widths[i+1:], width) {
+			usual = width
+			break
+		}
+	}
+	d, err := policy.ParseAge(usual)
+	return d, err == nil && !d.IsZero()
+}
+
+func (s span) width(zone *time.Location) string {
+	length := s.to.Sub(s.from)
+	days := int64(math.Round(float64(length) / float64(day)))
+	if days == 0 || (length-time.Duration(days)*day).Abs() > time.Hour {
+		if length%time.Hour == 0 {
+			return words.Count(int64(length/time.Hour), "hour")
+		}
+		return fmt.Sprint(int64(length/time.Second), " seconds")
+	}
+	from, to := nearestDay(s.from, zone), nearestDay(s.to, zone)
+	switch months := 12*(to.Year()-from.Year()) + int(to.Month()-from.Month()); {
+	case from.Day() != to.Day():
+		return words.Count(days, "day")
+	case months%12 == 0:
+		return words.Count(months/12, "year")
+	default:
+		return words.Count(months, "month")
+	}
+}

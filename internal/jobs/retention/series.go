@@ -1,0 +1,319 @@
+package retention
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// One run makes at most so many partitions of a table.
+const maxPremade = 2000
+
+// span is a range partition with its bounds as moments. An open end is the zero time.
+type span struct {
+	db.Partition
+	from, to time.Time
+}
+
+// series is the partitions into which one parent is divided by date.
+type series struct {
+	parent db.Name
+	column db.Column
+	// sample is any of them. spans are those with an upper bound, in order.
+	sample db.Partition
+	spans  []span
+	// open has no upper bound, and fallback is the default partition. Either may have no name.
+	open, fallback span
+}
+
+func (s *series) ownTables() bool { return s.sample.Name.Schema != "" }
+
+// stored is a moment as a column would hold it. Dates without a zone are compared as if they were in UTC.
+func stored(c db.Column, t time.Time) time.Time {
+	t, _ = c.Moment(c.Literal(t), time.UTC)
+	return t
+}
+
+func spanOf(c db.Column, p db.Partition) (s span, ok bool) {
+	read := func(text string) (time.Time, bool) {
+		if text == "" {
+			return time.Time{}, true
+		}
+		return c.Moment(text, time.UTC)
+	}
+	from, fromOK := read(p.Range.From)
+	to, toOK := read(p.Range.To)
+	return span{p, from, to}, fromOK && toOK
+}
+
+// bound is a moment in the form of the series' other bounds.
+func (s *series) bound(t time.Time) string {
+	switch text := s.column.Literal(t.UTC()); {
+	case t.IsZero():
+		return ""
+	case s.column.Format != db.ISO8601:
+		return text
+	case strings.HasSuffix(text, " 00:00:00"):
+		return text[:len(db.DayLayout)]
+	case len(s.spans) > 0 && strings.Contains(s.spans[0].Range.To+s.spans[0].Range.From, " "):
+		return text
+	default:
+		return strings.Replace(text, " ", "T", 1)
+	}
+}
+
+// calendar works out the partitions that a table lacks. It reads nothing.
+type calendar struct {
+	t    *db.Table
+	date db.Column
+	// now and horizon are in the policy's zone. So is cutoff, which is zero if rows are kept for ever.
+	now, horizon, cutoff time.Time
+	// given is the rule's width, and known the last one seen. Either may be nil.
+	given, known *policy.Duration
+	names        names
+
+	// made is each new partition, followed by those below it.
+	made  [][]span
+	count int
+	width policy.Duration
+}
+
+func (c *calendar) children(parent db.Name) []db.Partition {
+	return slices.DeleteFunc(slices.Clone(c.t.Partitions), func(p db.Partition) bool { return p.Parent != parent })
+}
+
+// series is nil unless the parent is divided into ranges of a date.
+func (c *calendar) series(parent db.Name) (*series, error) {
+	parts := c.children(parent)
+	if len(parts) == 0 || parts[0].Method != db.ByRange {
+		return nil, nil
+	}
+	s := &series{parent: parent, column: c.date, sample: parts[0]}
+	if key := parts[0].Key[0]; key != c.date.Name {
+		if s.column, _ = c.t.Column(key); !s.column.Class.IsTime() {
+			return nil, nil
+		}
+	}
+	if len(parts[0].Key) > 1 {
+		return nil, cannotPremake("%s is divided by several columns, so its next bounds cannot be known", parent)
+	}
+	for _, p := range parts {
+		switch part, ok := spanOf(s.column, p); {
+		case !ok:
+			return nil, cannotPremake("the bounds of %s are not dates", p.Name)
+		case p.Default:
+			s.fallback = part
+		case part.to.IsZero():
+			s.open = part
+		default:
+			s.spans = append(s.spans, part)
+		}
+	}
+	slices.SortFunc(s.spans, func(a, b span) int { return a.to.Compare(b.to) })
+	return s, nil
+}
+
+func cannotPremake(format string, args ...any) error {
+	return job.Refuse(result.GuardPartitions, format+"; create its partitions yourself, and remove premake", args...)
+}
+
+// visit extends every series at or below a parent, whose own rows lie within a span of a column.
+func (c *calendar) visit(parent db.Name, within span, column string) (found bool, err error) {
+	s, err := c.series(parent)
+	if err != nil {
+		return false, err
+	}
+	if found = s != nil; found {
+		if s.column.Name != column {
+			within = span{}
+		}
+		if err := c.extend(s, within); err != nil {
+			return false, err
+		}
+		column = s.column.Name
+	}
+	for _, p := range c.children(parent) {
+		if s != nil {
+			if within, _ = spanOf(s.column, p); p.Default || !within.to.After(stored(s.column, c.now)) {
+				continue
+			}
+		}
+		below, err := c.visit(p.Name, within, column)
+		if found = found || below; err != nil {
+			return false, err
+		}
+	}
+	return found, nil
+}
+
+// interval takes the rule's width for the top series only: those below it are finer.
+func (c *calendar) interval(s *series, nested bool) (interval, error) {
+	zone := time.UTC
+	if s.column.IsInstant() {
+		zone = c.now.Location()
+	}
+	aligned := zoneOf(s.spans, zone)
+	width, ok := widthOf(s.spans, aligned)
+	switch {
+	case c.given != nil && !nested:
+		width = *c.given
+	case !ok && c.known != nil && !nested:
+		width = *c.known
+	case !ok:
+		return interval{}, job.Refuse(result.GuardPartitions, "no partition of %s has two bounds, so the rule must say how wide new ones are", s.parent).Unless("partition_interval: 1 day")
+	}
+	i := interval{width, zone}
+	if i.inDays() {
+		i.zone = aligned
+	} else if s.column.IsDay() {
+		return i, job.Refuse(result.GuardPartitions, "%s holds days, which cannot be divided into partitions of %s", s.column.Name, width).Unless("partition_interval: 1 day")
+	}
+	if !nested {
+		c.width = width
+	}
+	return i, nil
+}
+
+// extend covers the time from the current partition to the horizon, around any that exist.
+func (c *calendar) extend(s *series, within span) error {
+	now, horizon := stored(s.column, c.now), stored(s.column, c.horizon)
+	if within.from.After(horizon) {
+		return nil
+	}
+	width, err := c.interval(s, !within.to.IsZero())
+	if err != nil {
+		return err
+	}
+	at, started := s.frontier(now)
+	if !started {
+		if at = width.start(now); within.from.After(at) {
+			at = within.from
+		}
+	}
+	name := s.patternOf(width)
+	for !at.After(horizon) && (within.to.IsZero() || at.Before(within.to)) {
+		if i := slices.IndexFunc(s.spans, func(old span) bool { return !old.from.After(at) && old.to.After(at) }); i >= 0 {
+			at = s.spans[i].to
+			continue
+		}
+		part, nominal := span{from: at, to: width.next(at)}, at
+		if !started && s.open.Name.Table != "" && s.open.from.IsZero() {
+			part.from = time.Time{}
+		}
+		// The first partition also covers the part of a gap that has already expired.
+		for s.column.Name == c.date.Name && !c.cutoff.IsZero() && !part.to.After(stored(s.column, c.cutoff)) {
+			nominal, part.to = part.to, width.next(part.to)
+		}
+		part.to = s.clip(at, part.to, within.to)
+		if part.Takes = s.fallback.Name; s.open.Name.Table != "" && !s.open.from.After(at) {
+			part.Takes = s.open.Name
+		}
+		group, err := c.add(s, s.parent, name.name(nominal, part.to), part)
+		if err != nil {
+			return err
+		}
+		c.made, at, started = append(c.made, group), part.to, true
+	}
+	return nil
+}
+
+// frontier is where the partitions that have begun by now end.
+func (s *series) frontier(now time.Time) (at time.Time, ok bool) {
+	for _, old := range s.spans {
+		if !old.from.After(now) {
+			at, ok = old.to, true
+		}
+	}
+	if s.open.from.After(at) && !s.open.from.After(now) {
+		return s.open.from, true
+	}
+	return at, ok
+}
+
+// clip ends a new partition where the next old one begins, or at the limit.
+func (s *series) clip(from, to, limit time.Time) time.Time {
+	ends := []time.Time{limit, s.open.from}
+	for _, old := range s.spans {
+		ends = append(ends, old.from)
+	}
+	for _, end := range ends {
+		if end.After(from) && end.Before(to) {
+			to = end
+		}
+	}
+	return to
+}
+
+// add makes a partition of a series, divided as the series' last one is.
+func (c *calendar) add(s *series, parent db.Name, name string, part span) ([]span, error) {
+	like := s.sample
+	if part.Like = s.parent; len(s.spans) > 0 {
+		like = s.spans[len(s.spans)-1].Partition
+		part.Like = like.Name
+	}
+	part.Name, part.Parent = c.names.claim(like.Name.Schema, name), parent
+	part.KeyText, part.Key, part.Method = like.KeyText, like.Key, db.ByRange
+	part.Range = db.Range{From: s.bound(part.from), To: s.bound(part.to)}
+	if len(s.spans) == 0 {
+		return []span{part}, c.counted()
+	}
+	return c.divide(part, s.column.Name)
+}
+
+func (c *calendar) counted() error {
+	if c.count++; c.count > maxPremade {
+		return job.Refuse(result.GuardPartitions, "over %s would be made at once; shorten premake, or widen partition_interval", words.Count(maxPremade, "partition"))
+	}
+	return nil
+}
+
+// divide returns a new partition and the sub-partitions that its model has.
+func (c *calendar) divide(part span, column string) ([]span, error) {
+	group := []span{part}
+	s, err := c.series(part.Like)
+	if err == nil {
+		err = c.counted()
+	}
+	if err != nil {
+		return nil, err
+	}
+	finer := s != nil && s.column.Name == column
+	if finer {
+		width, err := c.interval(s, true)
+		name := s.patternOf(width)
+		for at := part.from; err == nil && at.Before(part.to); {
+			to := slices.MinFunc([]time.Time{width.next(at), part.to}, time.Time.Compare)
+			var below []span
+			below, err = c.add(s, part.Name, name.name(at, to), span{from: at, to: to})
+			group, at = append(group, below...), to
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for i, p := range c.children(part.Like) {
+		if finer && !p.Default {
+			continue
+		}
+		if len(c.t.Named(p.Key...)) != len(p.Key) {
+			return nil, cannotPremake("%s is divided by an expression", part.Like)
+		}
+		suffix, ok := strings.CutPrefix(p.Name.Table, part.Like.Table)
+		if !ok {
+			suffix = fmt.Sprint("_", i)
+		}
+		clone := db.Partition{Name: c.names.claim(p.Name.Schema, part.Name.Table+suffix), Parent: part.Name, Like: p.Name, Bound: p.Bound, KeyText: p.KeyText}
+		below, err := c.divide(span{clone, part.from, part.to}, column)
+		if group = append(group, below...); err != nil {
+			return nil, err
+		}
+	}
+	return group, nil
+}

@@ -1,0 +1,85 @@
+package retention
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+)
+
+// Past this many passes, another session is adding rows as fast as they are changed.
+const maxPasses = 3
+
+// sweep counts what a pass has left, and makes another for the rows that other sessions moved out of its way.
+type sweep struct {
+	v    *job.View
+	rows db.Rows
+	// always counts even after a pass that can have missed nothing.
+	always bool
+	// undone means that a trigger may undo each change.
+	undone bool
+
+	last   *tally
+	passes int
+	// left is nil unless it was settled after the last pass.
+	left *int64
+}
+
+// tally is a walker that adds up its changes.
+type tally struct {
+	db.Walker
+	changed int64
+}
+
+func (t *tally) Advance(changed int64) {
+	t.changed += changed
+	t.Walker.Advance(changed)
+}
+
+func (s *sweep) repeat(op job.RowOp) job.RowOp {
+	walk := op.Walk
+	op.Again = true
+	op.Walk = func(ctx context.Context) (db.Walker, error) {
+		if s.last != nil {
+			left, err := s.look(ctx)
+			if err != nil {
+				return nil, err
+			}
+			if left == 0 || s.passes == maxPasses || s.undone && left >= s.last.changed {
+				s.left = &left
+				return job.Nothing(), nil
+			}
+		}
+		walker, err := walk(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.last, s.passes = &tally{Walker: walker}, s.passes+1
+		return s.last, nil
+	}
+	return op
+}
+
+func (s *sweep) look(ctx context.Context) (int64, error) {
+	if !s.always {
+		physical, ok := s.last.Walker.(db.PhysicalWalker)
+		if !ok {
+			return 0, nil
+		}
+		if disturbed, err := physical.Disturbed(ctx); err != nil || !disturbed {
+			return 0, err
+		}
+	}
+	return s.v.DB.Count(ctx, s.rows)
+}
+
+// remaining is the number of rows that still qualify at the end. A first pass that found none has been the count.
+func (s *sweep) remaining(ctx context.Context) (int64, error) {
+	switch {
+	case s.left != nil:
+		return *s.left, nil
+	case s.passes > 1 || s.undone:
+		return s.v.DB.Count(ctx, s.rows)
+	}
+	return 0, nil
+}
