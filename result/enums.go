@@ -93,6 +93,7 @@ const (
 	GuardUnknownUse       Guard = "unknown_use"
 	GuardStillWritten     Guard = "still_written"
 	GuardResurrected      Guard = "resurrected"
+	GuardLargeDefault     Guard = "large_default"
 	GuardConflict         Guard = "conflict"
 	GuardNarrowing        Guard = "narrowing"
 )

@@ -19,6 +19,8 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 		return []string{"ALTER TABLE " + name + " DROP PARTITION " + names(q, ddl.Partitions)}
 	case ddl.Kind == db.Rename:
 		return []string{"RENAME TABLE " + name + " TO " + q.Name(ddl.To)}
+	case ddl.Kind == db.CreatePartitions:
+		return []string{s.createDDL(q, ddl)}
 	case ddl.Kind == db.Vacuum:
 		return []string{"ALTER TABLE " + name + " FORCE, ALGORITHM = INPLACE, LOCK = NONE"}
 	case ddl.Kind == db.Forget && s.mariaDB:
@@ -57,28 +59,27 @@ func (s *session) unlock(ctx context.Context) error {
 	return nil
 }
 
-// confirm checks that the partitions still have their planned bounds. It lifts
-// the search for rows to spare from those that have not been written to since.
+// confirm checks that the partitions still have their planned bounds, and no row to spare.
 func (s *session) confirm(ctx context.Context, ddl *db.DDL) error {
-	if ddl.Kind != db.DropPartitions {
+	spared := *ddl
+	if ddl.Spare = nil; ddl.Kind != db.DropPartitions {
 		return nil
 	}
 	now, err := s.Partitions(ctx, ddl.Table.Name)
 	if err != nil {
 		return err
 	}
-	written := false
+	var written []db.Partition
 	for _, p := range ddl.Partitions {
 		i := slices.IndexFunc(now, func(other db.Partition) bool { return other.Name == p.Name })
 		if i < 0 || now[i].Bound != p.Bound || now[i].KeyText != p.KeyText {
 			return portable.Changed(ddl.Table.Name)
 		}
-		written = written || p.Mark == "" || p.Mark != now[i].Mark
+		if p.Mark == "" || p.Mark != now[i].Mark {
+			written = append(written, now[i])
+		}
 	}
-	if !written {
-		ddl.Spare = nil
-	}
-	return nil
+	return s.stillFree(ctx, spared, written)
 }
 
 // forget touches only statistics that exist: MariaDB would otherwise read the whole table to make some.

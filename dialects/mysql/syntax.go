@@ -79,6 +79,8 @@ func (s *session) Shown(ref string, c db.Column) string {
 	return "CAST(" + s.Read(ref, c) + " AS CHAR)"
 }
 
+func (s *session) Exactly(ref string) string { return "CAST(" + ref + " AS BINARY)" }
+
 func (s *session) Length(ref string, _ db.Column) string { return "LENGTH(" + ref + ")" }
 
 func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
@@ -110,7 +112,7 @@ func (s *session) ZeroDate(ref string, c db.Column) (wholly, partly string) {
 	if c.Class == db.Instant {
 		return ref + " < '1970-01-01 00:00:01'", ref + " < '1970-01-01 00:00:01'"
 	}
-	return ref + " < '0001-01-01'", "MONTH(" + ref + ") = 0 OR DAYOFMONTH(" + ref + ") = 0"
+	return ref + " < '0001-01-01'", ref + " < '0001-01-01' OR MONTH(" + ref + ") = 0 OR DAYOFMONTH(" + ref + ") = 0"
 }
 
 func (s *session) Digits(ref string) string {

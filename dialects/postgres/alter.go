@@ -27,6 +27,8 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 			}
 		}
 		return append(statements, "DROP TABLE "+names(q, ddl.Partitions))
+	case db.CreatePartitions:
+		return s.createDDL(q, ddl)
 	case db.Vacuum:
 		return []string{"VACUUM (SKIP_LOCKED, TRUNCATE false, ANALYZE) " + name}
 	case db.Forget:
@@ -74,6 +76,8 @@ func (s *session) alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 		return s.dropPartitions(ctx, ddl, premise)
 	case db.DropDetached:
 		return s.dropDetached(ctx, ddl, premise)
+	case db.CreatePartitions:
+		return db.Removed{}, s.createPartitions(ctx, ddl, premise)
 	case db.Vacuum, db.Forget:
 		return db.Removed{}, s.maintain(ctx, ddl)
 	}

@@ -83,6 +83,8 @@ func (s *session) Comparable(ref string, c db.Column) string {
 	return ref
 }
 
+func (s *session) Exactly(ref string) string { return ref + `::text COLLATE "C"` }
+
 // Convert leaves text to the assignment, which refuses what a cast would cut.
 func (s *session) Convert(ref string, from, to db.Column) string {
 	if from.Type == to.Type || to.Class == db.Text {

@@ -95,12 +95,17 @@ func (s *session) Digits(ref string) string {
 	return fmt.Sprintf("CASE WHEN %[1]s <> '' AND %[1]s NOT GLOB '*[^0-9]*' THEN CAST(%[1]s AS INTEGER) END", ref)
 }
 
+func (s *session) Exactly(ref string) string { return ref + " COLLATE BINARY" }
+
+// ISO completes the offsets +02 and +0200, which datetime does not read.
 func (s *session) ISO(ref string) portable.ISO {
+	moment := fmt.Sprintf("COALESCE(datetime(%[1]s), CASE WHEN %[1]s GLOB '*:*[+-][0-9][0-9]' THEN datetime(%[1]s || ':00') "+
+		"WHEN %[1]s GLOB '*:*[+-][0-9][0-9][0-9][0-9]' THEN datetime(substr(%[1]s, 1, length(%[1]s) - 2) || ':' || substr(%[1]s, -2)) END)", ref)
 	return portable.ISO{
-		Valid: fmt.Sprintf("%[1]s GLOB '[1-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' AND datetime(%[1]s) IS NOT NULL", ref),
+		Valid: fmt.Sprintf("%[1]s GLOB '[1-9]???-*' AND date(substr(%[1]s, 1, 10), '+0 days') IS substr(%[1]s, 1, 10) AND %s IS NOT NULL", ref, moment),
 		Zoned: "substr(" + ref + ", 17) GLOB '*[Z+-]*'",
-		Local: "datetime(" + ref + ")",
-		UTC:   "datetime(" + ref + ")",
+		Local: moment,
+		UTC:   moment,
 	}
 }
 

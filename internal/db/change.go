@@ -68,6 +68,7 @@ type DDL struct {
 	// Partitions share a parent.
 	Partitions []Partition
 	// Spare, if set, is the rows that must not be lost. One in the partitions, under the lock, is ErrChanged.
+	// For CreatePartitions it is the rows that may be moved into them.
 	Spare        Pred
 	Columns, Key []Column
 }

@@ -112,6 +112,8 @@ type Settings struct {
 	// AllowHidden works on the visible rows where a policy hides others,
 	// instead of failing with ErrHiddenRows.
 	AllowHidden bool
+	// ExactBatches has no window hold more rows than were asked for, at the cost of a look first.
+	ExactBatches bool
 	// Tag says whose work the statements are, where the server keeps that beside their cost.
 	Tag Tag
 }

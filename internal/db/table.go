@@ -123,6 +123,8 @@ type Column struct {
 	Bookkeeping bool
 	// Format, when set, makes the column stand for the moment that its text or number encodes.
 	Format DateFormat
+	// Decoded columns stand for their moments in a form that sorts by time.
+	Decoded bool
 }
 
 // Index is an index. Columns stops at the first expression.

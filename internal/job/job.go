@@ -116,18 +116,7 @@ func Walking(v *View, c db.Change) RowOp {
 }
 
 // Whole is a RowOp.Walk for rows that must change in one batch.
-func Whole(context.Context) (db.Walker, error) { return new(whole), nil }
+func Whole(context.Context) (db.Walker, error) { return new(db.Whole), nil }
 
 // Nothing is a walker that has no windows.
-func Nothing() db.Walker { return new(whole(true)) }
-
-type whole bool
-
-func (w *whole) Window(context.Context, int) (db.Pred, error) {
-	if *w {
-		return nil, nil
-	}
-	return db.And{}, nil
-}
-
-func (w *whole) Advance(int64) { *w = true }
+func Nothing() db.Walker { return new(db.Whole(true)) }

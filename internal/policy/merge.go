@@ -71,6 +71,7 @@ func mergeRetention(ts []Target[Retention], n db.Naming) (Retention, error) {
 		mergeKey(ts, &m, "where", func(r *Retention) *db.Raw { return &r.Where }),
 		mergeKey(ts, &m, "partitions_only", func(r *Retention) **bool { return &r.PartitionsOnly }),
 		mergeKey(ts, &m, "premake", func(r *Retention) **Duration { return &r.Premake }),
+		mergeKey(ts, &m, "partition_interval", func(r *Retention) **Duration { return &r.PartitionInterval }),
 		mergeKey(ts, &m, "referenced", func(r *Retention) *Referenced { return &r.Referenced }),
 		mergeKey(ts, &m, "max_expired", func(r *Retention) **Share { return &r.MaxExpired }),
 		mergeKey(ts, &m, "compact", func(r *Retention) **Compact { return &r.Compact }),
@@ -90,6 +91,9 @@ func mergeRetention(ts []Target[Retention], n db.Naming) (Retention, error) {
 	}
 	if m.Keep == nil && m.Columns == nil && m.Compact == nil && m.MaxRows == nil && m.MaxSize == nil && m.Premake == nil {
 		errs = append(errs, m.At.Errorf("no rule says what expires in %s; add keep, columns, compact, max_rows, max_size or premake", ts[0].Table))
+	}
+	if m.PartitionInterval != nil && m.Premake == nil {
+		errs = append(errs, m.At.Errorf("partition_interval for %s needs premake, as in premake: 14 days", ts[0].Table))
 	}
 	return m, errors.Join(errs...)
 }

@@ -130,6 +130,7 @@ func (r Rule) Accepts(g result.Guard) bool { return slices.Contains(r.Accept, g)
 var Acceptable = []result.Guard{
 	result.GuardEmptySource, result.GuardHiddenRows, result.GuardUnloggedSource, result.GuardSourceLag,
 	result.GuardHiddenDependents, result.GuardDateFormat, result.GuardKeyTypes, result.GuardNarrowing,
+	result.GuardLargeDefault,
 }
 
 // Mode says whether a rule changes anything.
@@ -157,6 +158,9 @@ type Retention struct {
 	MaxRows        *int64
 	MaxSize        *int64
 	Vacuum         *bool
+
+	// PartitionInterval is the width of the partitions that Premake adds.
+	PartitionInterval *Duration
 }
 
 // Expiry is the lifetime of a column, or of a field inside a JSON column.

@@ -118,6 +118,7 @@ func (l loader) retention(n *node) (Retention, error) {
 			r.Compact = &Compact{}
 			return l.compact(r.Compact, n)
 		},
+		"partition_interval": optional(&r.PartitionInterval, l.width),
 		"columns": entries(func(key, n *node) error {
 			e, err := l.expiry(key, n)
 			r.Columns = append(r.Columns, e)
@@ -125,6 +126,14 @@ func (l loader) retention(n *node) (Retention, error) {
 		}),
 	})
 	return r, err
+}
+
+func (l loader) width(text string) (Duration, error) {
+	d, err := l.finiteAge(text)
+	if err == nil && d.After(time.Time{}).Sub(time.Time{}) < time.Minute {
+		err = fmt.Errorf("%s is too short; a partition must span at least 1 minute", text)
+	}
+	return d, err
 }
 
 func (l loader) compact(c *Compact, n *node) error {

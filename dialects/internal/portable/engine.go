@@ -37,6 +37,8 @@ type Syntax interface {
 	Shown(ref string, c db.Column) string
 	// Comparable is the column as something that "=" takes, whatever its type.
 	Comparable(ref string, c db.Column) string
+	// Exactly is text as something that "=" compares byte by byte.
+	Exactly(ref string) string
 	// Convert is a value of one column as a value of another.
 	Convert(ref string, from, to db.Column) string
 	// Length is the number of bytes in a value.

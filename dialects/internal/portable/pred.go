@@ -122,6 +122,10 @@ func (q *Q) related(t *db.Table, p db.Related) string {
 			left, right = q.e.Comparable(left, p.Inner[i]), q.e.Comparable(right, outer)
 		}
 		tests = append(tests, left+" = "+right)
+		// Only the very same key replaces a row, whatever else its collation matches.
+		if outer.Loose && len(p.Later) > 0 {
+			tests = append(tests, q.e.Exactly(left)+" = "+q.e.Exactly(right))
+		}
 	}
 	if len(p.Later) > 0 {
 		tests = append(tests, ordered(len(p.Later), db.Greater, func(i int) (string, string) {

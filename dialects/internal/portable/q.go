@@ -99,7 +99,13 @@ func (q *Q) Target(t *db.Table) string {
 }
 
 // Ref is a qualified column. Left bare, an unknown one could bind to an outer table or become a string.
-func (q *Q) Ref(t *db.Table, c db.Column) string { return q.Alias(t) + "." + q.e.Quote(c.Name) }
+func (q *Q) Ref(t *db.Table, c db.Column) string {
+	ref := q.Alias(t) + "." + q.e.Quote(c.Name)
+	if c.Decoded {
+		return q.decoded(ref, c)
+	}
+	return ref
+}
 
 // Refs lists qualified columns, each passed through as unless that is nil.
 func (q *Q) Refs(t *db.Table, columns []db.Column, as func(string, db.Column) string) string {

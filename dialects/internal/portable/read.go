@@ -124,8 +124,12 @@ func (s *Session) Overflow(ctx context.Context, rows db.Rows, order []db.Column,
 		return s.key(ctx, q, fmt.Sprintf("SELECT %s%s %s LIMIT 1 OFFSET %d", q.Refs(t, order, s.e.Read), from, newest, budget.Rows), order)
 	}
 	size := Join(t.Columns, " + ", func(c db.Column) string { return "COALESCE(" + s.e.Length(q.Ref(t, c), c) + ", 0)" })
-	named := List(order, func(c db.Column) string { return q.Ref(t, c) + " AS " + s.e.Quote(c.Name) })
+	var named, selected []string
+	for i, c := range order {
+		selected = append(selected, fmt.Sprint("hk_", i))
+		named = append(named, s.e.Read(q.Ref(t, c), c)+" AS "+selected[i])
+	}
 	return s.key(ctx, q, fmt.Sprintf(
-		"SELECT %s FROM (SELECT %s, SUM(%s) OVER (%s ROWS UNBOUNDED PRECEDING) AS hk_size%s) AS %s WHERE hk_size > %d ORDER BY hk_size LIMIT 1",
-		q.Refs(t, order, s.e.Read), named, size, newest, from, q.Alias(t), budget.Bytes), order)
+		"SELECT %s FROM (SELECT %s, SUM(%s) OVER (%s ROWS UNBOUNDED PRECEDING) AS hk_size%s) AS hk_sized WHERE hk_size > %d ORDER BY hk_size LIMIT 1",
+		strings.Join(selected, ", "), strings.Join(named, ", "), size, newest, from, budget.Bytes), order)
 }

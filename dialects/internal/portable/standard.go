@@ -29,6 +29,9 @@ func (s *Session) Given(q *Q, _ db.Column, text string) string { return q.Arg(te
 // Comparable implements Syntax.
 func (s *Session) Comparable(ref string, _ db.Column) string { return ref }
 
+// Exactly implements Syntax.
+func (s *Session) Exactly(ref string) string { return ref }
+
 // Convert implements Syntax.
 func (s *Session) Convert(ref string, _, _ db.Column) string { return ref }
 
