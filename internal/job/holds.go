@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
@@ -12,6 +13,27 @@ import (
 // change, so a job asks only where it must plan around held rows.
 func (v *View) Held(ctx context.Context, t *db.Table) (ledger.Cover, error) {
 	return v.Holds.Cover(ctx, v.DB, t)
+}
+
+// Holding describes an audit copy or a quarantined table. It is nil if that does not exist.
+func (v *View) Holding(ctx context.Context, h ledger.Holding) (*db.Table, error) {
+	t, err := v.Table(ctx, h.Name)
+	if errors.Is(err, db.ErrMissing) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	h.Adopt(t)
+	return t, nil
+}
+
+// Expirable refuses to copy the rows of a table whose column expiry could not follow them.
+func (v *View) Expirable(ctx context.Context, t *db.Table) error {
+	known, err := v.Ledger.Retention(ctx, v.DB, t.Name)
+	if column, missed := known.Expiry.Missed(t); missed {
+		return Refuse(result.GuardColumn, "%s expires, but %s no longer has that column; if it was renamed, its values would never expire in the copy, so bring the retention rule up to date and run apply", column, t.Name)
+	}
+	return err
 }
 
 // HeldStep is a step that holds leave nothing to do for.

@@ -23,6 +23,14 @@ func own(name string, class db.Class) db.Column {
 	return db.Column{Name: name, Class: class, Nullable: true, Bookkeeping: true}
 }
 
+// IsOwnColumn reports whether a column of a copy is housekeep's.
+func IsOwnColumn(name string) bool { return strings.HasPrefix(strings.ToLower(name), "_hk_") }
+
+// UserColumns are those that a copy has from its table.
+func UserColumns(t *db.Table) []db.Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c db.Column) bool { return IsOwnColumn(c.Name) })
+}
+
 // Copy is a table in the audit schema that holds rows moved out of another.
 type Copy struct {
 	Name       db.Name `json:"name"`
@@ -79,7 +87,7 @@ func (l *Ledger) Protect(ctx context.Context, tx db.Tx, c Copy, until time.Time)
 // column that was retyped or dropped starts a generation, so no value is converted.
 func (l *Ledger) CopyFor(ctx context.Context, r db.Querier, t *db.Table, key []db.Column, now time.Time) (Copy, error) {
 	for _, column := range t.Columns {
-		if strings.HasPrefix(strings.ToLower(column.Name), "_hk_") {
+		if IsOwnColumn(column.Name) {
 			return Copy{}, fmt.Errorf("%s has a column %s, and names that start with _hk_ are reserved in its audit copy; rename the column", t.Name, column.Name)
 		}
 	}
@@ -162,9 +170,13 @@ func (l *Ledger) Prepare(ctx context.Context, s db.Session, c Copy, t *db.Table,
 	return err
 }
 
-// Stamped says how a table's rows go into the copy.
-func (c Copy) Stamped(t *db.Table, run, reason string, at time.Time) *db.Copy {
-	into := &db.Copy{Into: c.Name, From: t.Columns, To: slices.Clone(t.Columns)}
+// Stamped says how a table's rows go into the copy. Redacted columns stay NULL
+// there, and then so do generated ones, which may be computed from them.
+func (c Copy) Stamped(t *db.Table, redacted []db.Column, run, reason string, at time.Time) *db.Copy {
+	from := slices.DeleteFunc(slices.Clone(t.Columns), func(column db.Column) bool {
+		return slices.Contains(db.Names(redacted), column.Name) || redacted != nil && column.Generated && !slices.Contains(c.Key, column.Name)
+	})
+	into := &db.Copy{Into: c.Name, From: from, To: slices.Clone(from)}
 	for i, column := range into.To {
 		if column.CopyType == "text" {
 			into.To[i].Class = db.Text

@@ -156,21 +156,12 @@ func (p Placed) mayBe(t *db.Table) bool {
 
 // Origin is the table whose rows a table holds: itself, unless housekeep made it.
 func (l *Ledger) Origin(ctx context.Context, r db.Querier, name db.Name) (db.Name, error) {
-	if name.Quarantined() {
-		retired, err := l.Quarantined(ctx, r)
-		if i := slices.IndexFunc(retired, func(t Retirement) bool { return t.Name == name }); i >= 0 {
-			return retired[i].Table, err
-		}
-		return name, err
-	}
-	if !l.naming.Owns(l.Schema, name) {
+	if !name.Quarantined() && !l.naming.Owns(l.Schema, name) {
 		return name, nil
 	}
-	copies, err := l.Copies(ctx, r, db.Name{})
-	for _, c := range copies {
-		if c.Name == name {
-			return c.Of, nil
-		}
+	all, err := l.Holdings(ctx, r)
+	if i := slices.IndexFunc(all, func(h Holding) bool { return h.Name == name }); i >= 0 {
+		return all[i].Of, err
 	}
 	return name, err
 }

@@ -3,6 +3,7 @@ package retention
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
@@ -12,62 +13,116 @@ import (
 	"github.com/housekeep-sql/housekeep/result"
 )
 
-// CopyUnit expires in an audit copy what expires in its table. It goes by
-// what the audit schema remembers, so it needs no policy.
-func CopyUnit(c ledger.Copy) job.Unit {
-	return job.Unit{Job: result.JobRetention, Table: c.Name, Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
-		known, err := v.Ledger.Retention(ctx, v.DB, c.Of)
+// CopyUnit expires in an audit copy, or a quarantined table, what expires in
+// its table. It goes by what the audit schema remembers, so it needs no policy.
+func CopyUnit(h ledger.Holding) job.Unit {
+	return job.Unit{Job: result.JobRetention, Table: h.Name, Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
+		known, err := v.Ledger.Retention(ctx, v.DB, h.Of)
 		if err != nil || known.Expiry.Fields == nil {
 			return err
 		}
-		t, err := v.Table(ctx, c.Name)
-		if errors.Is(err, db.ErrMissing) {
-			return nil // it was listed, but never made
-		} else if err != nil {
+		t, err := v.Holding(ctx, h)
+		if t == nil {
 			return err
 		}
-		t.Alias = c.Of.Table
-		s, err := scrubOfCopy(ctx, v, t, known.Expiry)
-		if err != nil || s.fields == nil {
-			return err
-		}
-		step := v.Step(result.ActionExpireColumn)
-		task, err := s.task(ctx, &step)
-		if err == nil {
-			err = v.Submit(ctx, task)
-		}
+		err = v.Phase(ctx, result.ActionExpireColumn, func(step *result.Step) error { return refuseRenamed(ctx, v, step, t, h, known.Expiry) })
 		if err != nil {
+			return err
+		}
+		var s *scrub
+		err = v.Phase(ctx, result.ActionExpireColumn, func(step *result.Step) (err error) {
+			if s, err = scrubOfCopy(ctx, v, t, h, known.Expiry); s == nil {
+				return err
+			}
+			task, err := s.task(ctx, step)
+			if err != nil {
+				return err
+			}
+			return v.Submit(ctx, task)
+		})
+		if err != nil || s == nil {
 			return err
 		}
 		return s.reportBuried(ctx)
 	}}
 }
 
-func scrubOfCopy(ctx context.Context, v *job.View, t *db.Table, e ledger.Expiry) (*scrub, error) {
+// refuseRenamed will neither guess that a column was renamed, nor pass over it.
+func refuseRenamed(ctx context.Context, v *job.View, step *result.Step, t *db.Table, h ledger.Holding, e ledger.Expiry) error {
+	if h.Copy == nil {
+		return nil
+	}
+	live, err := v.Table(ctx, h.Of)
+	if errors.Is(err, db.ErrMissing) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	old, now, found := e.Suspect(t, live)
+	if !found {
+		return nil
+	}
+	if some, err := v.DB.Exists(ctx, db.Rows{Table: t, Where: db.NotNull(t.Named(old)...)}); err != nil || !some {
+		return err
+	}
+	step.Columns = []string{old}
+	return job.Refuse(result.GuardColumn, "%s expires, and this copy has no such column, but has %s, which %s no longer has; if it is the same column, say so, and if not, write \"was: []\"",
+		now, old, h.Of).Unless("%s: {keep: ..., was: %s}", now, old)
+}
+
+// scrubOfCopy is nil if the copy has no column that expires.
+func scrubOfCopy(ctx context.Context, v *job.View, t *db.Table, h ledger.Holding, e ledger.Expiry) (*scrub, error) {
 	zone, err := time.LoadLocation(e.Zone)
 	if err != nil {
 		return nil, err
 	}
-	where, err := job.Check(ctx, v.DB, t, "the where of its table's retention rule", e.Where)
-	if err != nil {
-		return nil, err
-	}
-	s := &scrub{v: v, scope: db.Rows{Table: t, Where: where}, now: v.Now.In(zone)}
-	var ok bool
-	if s.date, ok = t.Column(e.DateColumn); !ok {
-		// A row is at least as old as its removal.
-		s.date, s.now = ledger.RemovedAt, v.Now.UTC()
-	} else if !s.date.Class.IsTime() || s.date.Untyped {
-		s.date.Format = e.DateFormat
-	}
+	s := &scrub{v: v, now: v.Now.In(zone)}
 	for _, stored := range e.Fields {
 		keep, err := policy.ParseAge(stored.Keep)
 		if err != nil {
 			return nil, err
 		}
-		if column, ok := t.Column(stored.Column); ok {
-			s.fields = append(s.fields, field{db.Field{Column: column, Path: stored.Path, Replacement: stored.Set}, keep})
+		if column, ok := t.Column(stored.Column); ok && !column.Generated {
+			s.fields = append(s.fields, field{Field: db.Field{Column: column, Path: stored.Path, Replacement: stored.Set}, keep: keep})
 		}
 	}
+	if s.fields == nil {
+		return nil, nil
+	}
+	where, err := job.Check(ctx, v.DB, t, "the where of the retention rule for "+h.Of.String(), e.Where)
+	if err != nil {
+		return nil, fmt.Errorf("%w; add the columns that it uses to this copy, or rename them there", err)
+	}
+	s.scope = db.Rows{Table: t, Where: where}
+	var dated bool
+	switch s.date, dated = e.DateIn(t); {
+	case dated:
+	case h.Copy == nil:
+		return nil, job.Refuse(result.GuardColumn, "it has no column %s to count ages from; rename its date column to that, or bring it back with retire --undo", e.DateColumn)
+	default:
+		// A row is at least as old as its removal.
+		s.date, s.now = ledger.RemovedAt, v.Now.UTC()
+	}
 	return s, nil
+}
+
+// KeepUnit deletes the rows that have been in an audit copy for longer than audit.keep.
+func KeepUnit(h ledger.Holding, rule policy.Retention) job.Unit {
+	return job.Unit{Job: result.JobRetention, Table: h.Name, Rule: rule.Rule, Plan: func(ctx context.Context, v *job.View) (err error) {
+		p := &planner{v: v, rule: rule, date: ledger.RemovedAt}
+		if p.t, err = v.Holding(ctx, h); p.t == nil {
+			return err
+		}
+		if p.known, err = v.Ledger.Retention(ctx, v.DB, h.Name); err != nil {
+			return err
+		}
+		// The copy of a restored row is what protects it.
+		if h.Copy.ProtectedUntil.After(v.Now) {
+			p.where = db.Not{Pred: db.Is(ledger.ProtectedUntil, db.Greater, db.Stamp(v.Now))}
+		}
+		if err := p.expire(ctx); err != nil || !p.changed || v.DryRun {
+			return err
+		}
+		return forget(ctx, v, p.t, ledger.UserColumns(p.t))
+	}}
 }

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func init() {
+	register[verifyCmd](50, "verify", "Show that nothing is overdue in any table or copy. Changes nothing.")
+}
+
+type verifyCmd struct {
+	Grace       string      `default:"1 day" placeholder:"TIME" help:"Let things be overdue for this long (default 1 day)."`
+	AsOf        string      `placeholder:"TIME" help:"Count ages from this date or time, not from now."`
+	Accept      []string    `placeholder:"GUARD" help:"Go on past copy_count or hidden_rows."`
+	LockTimeout *timeout    `placeholder:"TIME" help:"Wait this long for a lock (default 2s)."`
+	Filter      filterFlags `embed:""`
+}
+
+func (verifyCmd) Help() string { return "Example:\n\n\thousekeep verify --grace '2 hours'" }
+
+func (c *verifyCmd) Run(ctx context.Context, e *env) error {
+	a, run, err := runFlags{AsOf: c.AsOf}.open(e, needsPolicy, false)
+	if err != nil {
+		return err
+	}
+	o := app.VerifyOptions{Grace: new(policy.Duration), AsOf: run.AsOf, LockTimeout: (*time.Duration)(c.LockTimeout)}
+	// Zero is the one bare number that needs no unit.
+	if c.Grace != "0" {
+		if *o.Grace, err = policy.ParseAge(c.Grace); err != nil {
+			return app.Invalidf("--grace: %v", err)
+		}
+	}
+	for _, guard := range c.Accept {
+		o.Accept = append(o.Accept, result.Guard(strings.ToLower(guard)))
+	}
+	res, _ := a.Verify(ctx, o, c.Filter.filter())
+	if err := e.show(res, nil); err != nil || e.JSON || res.OutOfReach == nil {
+		return err
+	}
+	_, err = fmt.Fprintf(e.stdout, "\nOut of reach, so not checked:\n  %s\n", strings.Join(res.OutOfReach, "\n  "))
+	return err
+}

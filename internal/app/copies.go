@@ -1,0 +1,92 @@
+package app
+
+import (
+	"context"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/retention"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func (r *run) holdings(ctx context.Context, of func(db.Name) bool) ([]ledger.Holding, error) {
+	reader, err := r.exec.Reader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all, err := r.warehouse.Ledger.Holdings(ctx, reader)
+	return slices.DeleteFunc(all, func(h ledger.Holding) bool { return !of(h.Of) }), err
+}
+
+// copyUnits carry column expiry to where some tables' values have gone: their
+// copies, their quarantined selves, and the statistics of rows that have left them.
+func (r *run) copyUnits(ctx context.Context, of func(db.Name) bool) (units []job.Unit, err error) {
+	if err := r.learnExpiry(ctx, of); err != nil {
+		return nil, err
+	}
+	holdings, err := r.holdings(ctx, of)
+	for _, h := range holdings {
+		units = append(units, retention.CopyUnit(h))
+	}
+	for _, name := range r.thinned() {
+		units = append(units, retention.ForgetUnit(name))
+	}
+	return units, err
+}
+
+// learnExpiry has the audit schema remember the policy's column expiry, for tables whose own rule this run has not reached.
+func (r *run) learnExpiry(ctx context.Context, of func(db.Name) bool) error {
+	rules, err := r.Policy.Resolve(r.warehouse.Catalog)
+	if err != nil {
+		return err
+	}
+	reached := map[string]bool{}
+	for _, s := range r.exec.Steps() {
+		reached[s.Table] = reached[s.Table] || r.Apply && s.Action == result.ActionExpireColumn
+	}
+	var units []job.Unit
+	for _, t := range rules.Retention {
+		if t.Rule.Columns != nil && t.Rule.Mode != policy.Report && of(t.Table) && !reached[t.Table.String()] {
+			units = append(units, retention.LearnUnit(t))
+		}
+	}
+	return r.do(ctx, units, job.ChildrenFirst)
+}
+
+// thinned lists the tables that have lost rows in this run since their statistics were last renewed.
+func (r *run) thinned() (names []db.Name) {
+	for _, s := range r.exec.Steps() {
+		if name := ledger.ParseName(s.Table); s.Rows > 0 && s.Status != result.StepRefused && !r.warehouse.Catalog.Own(name) {
+			switch s.Action {
+			case result.ActionExpireColumn, result.ActionClearStatistics:
+				names = slices.DeleteFunc(names, func(other db.Name) bool { return other == name })
+			case result.ActionDeleteRows, result.ActionDropPartition, result.ActionCompact, result.ActionMoveOrphans:
+				names = append(names, name)
+			}
+		}
+	}
+	slices.SortFunc(names, db.Name.Compare)
+	return slices.Compact(names)
+}
+
+// expireAudit applies audit.keep to the copies of some tables.
+func (r *run) expireAudit(ctx context.Context, of func(db.Name) bool) error {
+	keep := r.Policy.AuditKeep
+	if keep == nil || keep.IsForever() {
+		return nil
+	}
+	holdings, err := r.holdings(ctx, of)
+	if err != nil {
+		return err
+	}
+	var units []job.Unit
+	for _, h := range holdings {
+		if h.Copy != nil {
+			units = append(units, retention.KeepUnit(h, policy.Retention{Rule: policy.Rule{Name: "audit.keep"}, Keep: keep, MaxExpired: r.MaxExpired}))
+		}
+	}
+	return r.do(ctx, units, job.ChildrenFirst)
+}

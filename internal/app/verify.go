@@ -1,0 +1,198 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/verify"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// VerifyOptions are the flags of verify.
+type VerifyOptions struct {
+	// Grace is one day if nil.
+	Grace *policy.Duration
+	// AsOf, if set, stands in for the database's clock.
+	AsOf        time.Time
+	Accept      []result.Guard
+	LockTimeout *time.Duration
+}
+
+// Verifiable lists the guards that verify can be told to accept.
+var Verifiable = []result.Guard{result.GuardCopyCount, result.GuardHiddenRows}
+
+// Verify looks for what is overdue. It needs only read access, and writes nothing.
+func (a *App) Verify(ctx context.Context, o VerifyOptions, f Filter) (*result.Result, error) {
+	res, err := a.verify(ctx, o, f)
+	if err != nil {
+		return Stopped("verify", err), err
+	}
+	return res, nil
+}
+
+// verifying is one run of verify.
+type verifying struct {
+	*App
+	*verify.Verifier
+	options VerifyOptions
+	filter  Filter
+	w       *Warehouse
+	rules   *policy.Resolved
+	res     *result.Result
+}
+
+func (a *App) verify(ctx context.Context, o VerifyOptions, f Filter) (*result.Result, error) {
+	if !a.HasPolicy() {
+		return nil, Invalidf("verify needs a policy file")
+	}
+	if i := slices.IndexFunc(o.Accept, func(g result.Guard) bool { return !slices.Contains(Verifiable, g) }); i >= 0 {
+		return nil, Invalidf("--accept: %q is not one of %s", o.Accept[i], Verifiable)
+	}
+	day, _ := policy.ParseAge("1 day")
+	if o.Grace = cmp.Or(o.Grace, &day); o.Grace.IsForever() {
+		return nil, Invalidf("--grace: with forever, nothing could be overdue; give a length of time")
+	}
+	w, err := a.Connect(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = w.Close() }()
+	v := &verifying{App: a, options: o, filter: f, w: w, res: &result.Result{Version: result.Version, Command: "verify", OutOfReach: verify.OutOfReach}}
+	if err := v.start(ctx); err != nil {
+		return nil, err
+	}
+	for _, part := range []func(context.Context) error{v.live, v.kept, v.holds, v.more} {
+		if err := cmp.Or(part(ctx), context.Cause(ctx)); err != nil {
+			return nil, err
+		}
+	}
+	v.res.AsOf, v.res.Steps, v.res.Status = v.Now, append([]result.Step{}, v.Steps...), result.Outcome(v.Steps)
+	return v.res, nil
+}
+
+func (v *verifying) start(ctx context.Context) (err error) {
+	w := v.w
+	v.Verifier = &verify.Verifier{DB: w, Ledger: w.Ledger, Tables: job.NewTables(), Grace: *v.options.Grace, AcceptLost: slices.Contains(v.options.Accept, result.GuardCopyCount)}
+	if v.rules, err = v.Policy.Resolve(w.Catalog); err != nil {
+		return err
+	}
+	kept, err := w.keptTables(ctx)
+	if err != nil {
+		return err
+	}
+	if err := v.filter.validate(v.Policy, w.Naming(), append(v.rules.Tables(), kept...)); err != nil {
+		return err
+	}
+	if v.Now = v.options.AsOf; v.Now.IsZero() {
+		if v.Now, err = w.Now(ctx); err != nil {
+			return err
+		}
+	}
+	v.Now, v.res.Warnings = v.Now.In(v.Policy.Zone), slices.Concat(v.warnings, v.rules.Warnings)
+	if v.Holds, err = w.Ledger.Holds(ctx, w); err != nil {
+		return err
+	}
+	// After an error each check asks for itself, so that one table cannot stop the rest.
+	_, _ = v.Tables.Load(ctx, w, slices.DeleteFunc(v.rules.Tables(), func(name db.Name) bool { return !v.picked(name) }))
+	return nil
+}
+
+func (v *verifying) picked(name db.Name) bool { return v.filter.table(v.w.Naming(), name) }
+
+// under reports whether the filter picks a rule's work on a table, and sets the session up for that rule.
+func (v *verifying) under(j result.Job, name db.Name, rule policy.Rule) bool {
+	limits := policy.Limits{LockTimeout: v.options.LockTimeout}.Or(rule.Limits).Or(v.Policy.Limits).Or(policy.DefaultLimits())
+	v.w.Configure(db.Settings{LockTimeout: *limits.LockTimeout, AllowHidden: rule.Accepts(result.GuardHiddenRows) || slices.Contains(v.options.Accept, result.GuardHiddenRows)})
+	return v.filter.job(j) && v.picked(name) && v.filter.rule(rule)
+}
+
+func (v *verifying) live(ctx context.Context) error {
+	for _, t := range v.rules.Staging {
+		if v.under(result.JobStaging, t.Table, t.Rule.Rule) {
+			v.Staging(ctx, t)
+		}
+	}
+	for _, t := range v.rules.Retention {
+		if v.under(result.JobRetention, t.Table, t.Rule.Rule) {
+			v.Retention(ctx, t)
+		}
+	}
+	for _, s := range v.rules.Stale {
+		if !v.under(s.Job, s.Table, s.Rule) || s.Temporary {
+			continue
+		}
+		// The rule's own unit knows when a table is meant to be missing.
+		view := &job.View{Run: &job.Run{Ledger: v.Ledger}, Unit: new(staleUnit(s)), DB: v.w, Do: func(_ context.Context, t job.Task) (result.Step, error) { return t.Step, nil }}
+		if err := view.Unit.Plan(ctx, view); err != nil {
+			v.Fail(s.Job, s.Rule.Name, s.Table, err)
+		}
+	}
+	return nil
+}
+
+// follows reports whether the filter picks a table's copies.
+func (v *verifying) follows(of db.Name) bool {
+	if v.filter.Rules == nil {
+		return v.picked(of) && (v.filter.job(result.JobRetention) || v.filter.job(result.JobReconcile))
+	}
+	return slices.ContainsFunc(v.rules.Retention, func(t policy.Target[policy.Retention]) bool {
+		return t.Table == of && v.under(result.JobRetention, of, t.Rule.Rule)
+	}) || slices.ContainsFunc(v.rules.Reconcile, func(t policy.Target[policy.Reconcile]) bool {
+		return t.Table == of && v.under(result.JobReconcile, of, t.Rule.Rule)
+	})
+}
+
+// kept checks every place where housekeep keeps rows.
+func (v *verifying) kept(ctx context.Context) error {
+	v.under("", db.Name{}, policy.Rule{})
+	holdings, err := v.Ledger.Holdings(ctx, v.w)
+	if err != nil {
+		return err
+	}
+	for _, h := range holdings {
+		if v.follows(h.Of) {
+			v.Holding(ctx, h, v.Policy.AuditKeep)
+		}
+	}
+	if err := v.Detached(ctx, v.follows); err != nil || v.filter.Tables != nil || !v.follows(db.Name{}) {
+		return err
+	}
+	unlisted, err := v.Ledger.Unlisted(v.w.Migrations(), v.w.Catalog.Entries, holdings)
+	for _, name := range unlisted {
+		v.Unlisted(ctx, name)
+	}
+	return err
+}
+
+// holds lists the holds in force, since they are why an old row may rightly be there.
+func (v *verifying) holds(ctx context.Context) error {
+	states, err := v.w.activeHolds(ctx)
+	for i := range states {
+		h := &states[i]
+		if v.filter.Only != nil || v.filter.Rules != nil || !v.picked(ledger.ParseName(h.Table)) && !slices.ContainsFunc(h.Tables, v.picked) {
+			continue
+		}
+		step := result.Step{Job: result.JobHold, Table: h.Table, Action: result.ActionCheckHold, Status: result.StepHeld, Holds: []string{h.ID},
+			Reason: "hold " + h.ID + ", since " + words.Time(h.Added.At.In(v.Now.Location()).Truncate(time.Second)) + ": " + h.Added.Reason}
+		if h.Problem != "" {
+			step = job.Ended(step, job.Refuse(result.GuardHold, `hold %s no longer resolves; "housekeep hold list" says why`, h.ID))
+		}
+		v.Steps = append(v.Steps, step)
+	}
+	return err
+}
+
+// more adds the checks that are about the policy as a whole.
+func (v *verifying) more(context.Context) error {
+	if len(v.Steps) == 0 {
+		v.res.Warnings = append(v.res.Warnings, "nothing was checked: no staging or retention rule covers a table, and there is no copy")
+	}
+	return nil
+}

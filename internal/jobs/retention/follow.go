@@ -1,0 +1,138 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// LearnUnit records a rule's column expiry and changes nothing else, so that copies
+// follow the policy in a run that does not reach the rule itself. What is wrong
+// with the rule is left for its own unit to report.
+func LearnUnit(target policy.Target[policy.Retention]) job.Unit {
+	return job.Unit{Job: result.JobRetention, Table: target.Table, Urgent: true, Plan: func(ctx context.Context, v *job.View) (err error) {
+		quiet := *v
+		quiet.Do = func(ctx context.Context, task job.Task) (result.Step, error) {
+			if task.Step.Action != "" {
+				return task.Step, nil
+			}
+			return v.Do(ctx, task)
+		}
+		p := &planner{v: &quiet, rule: target.Rule}
+		if p.t, err = v.Table(ctx, target.Table); errors.Is(err, db.ErrMissing) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if p.known, err = v.Ledger.Retention(ctx, v.DB, p.t.Name); err != nil {
+			return err
+		}
+		var unfit error
+		if p.date, unfit = dateColumn(p.t, p.rule, v.DB.Naming()); unfit == nil {
+			if _, err = p.fields(ctx); v.DryRun {
+				v.Ledger.Suppose(p.t.Name, p.known.Expiry)
+			}
+		}
+		return err
+	}}
+}
+
+// followed adds to the table's column expiry what only its copies need: the names that
+// columns had before, and generated columns, which a copy stores and never computes again.
+func (p *planner) followed(e, old ledger.Expiry) ledger.Expiry {
+	own := len(e.Fields)
+	for i := range own {
+		e.Fields = append(e.Fields, p.formerNames(&e.Fields[i])...)
+	}
+	if shortest, ok := shortestKeep(e.Fields[:own]); ok {
+		for _, c := range p.t.Columns {
+			if c.Generated && c.Name != p.date.Name && !slices.Contains(db.Names(p.t.PrimaryKey()), c.Name) {
+				e.Fields = append(e.Fields, ledger.FieldExpiry{Column: c.Name, Keep: shortest, CopiesOnly: true})
+			}
+		}
+	}
+	for _, f := range old.Fields {
+		_, live := p.t.Column(f.Column)
+		named := slices.ContainsFunc(p.rule.Columns, func(c policy.Expiry) bool { return strings.EqualFold(c.Path[0].Text, f.Column) })
+		listed := slices.ContainsFunc(e.Fields, func(other ledger.FieldExpiry) bool {
+			return other.Column == f.Column && slices.Equal(other.Path, f.Path)
+		})
+		if f.CopiesOnly = true; !live && !named && !listed {
+			e.Fields = append(e.Fields, f)
+		}
+	}
+	if e.Fields == nil {
+		return e
+	}
+	if own == 0 {
+		e.DateColumn, e.DateFormat, e.Zone, e.Where = p.date.Name, p.date.Format, p.v.Now.Location().String(), p.rule.Where
+	}
+	e.FormerDates = old.FormerDates
+	last := ledger.Dating{Column: old.DateColumn, Format: old.DateFormat}
+	if last.Column != "" && last != (ledger.Dating{Column: e.DateColumn, Format: e.DateFormat}) && !slices.Contains(e.FormerDates, last) {
+		e.FormerDates = append([]ledger.Dating{last}, e.FormerDates...)
+	}
+	return e
+}
+
+// formerNames gives a field's expiry to each name that the policy says its column had.
+func (p *planner) formerNames(f *ledger.FieldExpiry) (former []ledger.FieldExpiry) {
+	naming := p.v.DB.Naming().Columns
+	for _, c := range p.rule.Columns {
+		if !naming.Is(c.Path[0], f.Column) || c.Was == nil {
+			continue
+		}
+		f.Traced = true
+		for _, was := range c.Was {
+			former = append(former, ledger.FieldExpiry{Column: naming.Fold(was), Path: f.Path, Keep: f.Keep, Set: f.Set, CopiesOnly: true})
+		}
+	}
+	return former
+}
+
+func shortestKeep(fields []ledger.FieldExpiry) (text string, found bool) {
+	var least policy.Duration
+	for _, f := range fields {
+		if keep, err := policy.ParseAge(f.Keep); err == nil && (!found || keep.Shorter(least)) {
+			least, text, found = keep, f.Keep, true
+		}
+	}
+	return text, found
+}
+
+// ForgetUnit clears the planner's samples of a table's expiring columns. It is
+// for a table that has lost rows: their values would otherwise outlive their expiry there.
+func ForgetUnit(name db.Name) job.Unit {
+	return job.Unit{Job: result.JobRetention, Table: name, Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
+		known, err := v.Ledger.Retention(ctx, v.DB, name)
+		if err != nil || known.Expiry.Fields == nil {
+			return err
+		}
+		t, err := v.Table(ctx, name)
+		if errors.Is(err, db.ErrMissing) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		columns := slices.DeleteFunc(slices.Clone(t.Columns), func(c db.Column) bool {
+			return !slices.ContainsFunc(known.Expiry.Fields, func(f ledger.FieldExpiry) bool { return f.Column == c.Name })
+		})
+		return forget(ctx, v, t, columns)
+	}}
+}
+
+func forget(ctx context.Context, v *job.View, t *db.Table, columns []db.Column) (err error) {
+	if columns, err = v.DB.Sampled(ctx, t, columns); err != nil || len(columns) == 0 {
+		return err
+	}
+	step := v.Step(result.ActionClearStatistics)
+	step.Columns, step.Reason = db.Names(columns), "the planner's samples may hold values of rows that are gone"
+	return v.Submit(ctx, job.Task{Step: step, Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Forget, Table: t, Columns: columns}}}})
+}

@@ -1,0 +1,127 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Holding is a table in which housekeep keeps the rows of another. It is
+// listed before it is made and until after it is dropped, so it may not exist.
+type Holding struct {
+	Name, Of db.Name
+	// Copy is nil for a table in quarantine, which has none of housekeep's columns.
+	Copy *Copy
+}
+
+// Holdings lists the audit copies, oldest generation first, and then the quarantined tables.
+func (l *Ledger) Holdings(ctx context.Context, r db.Querier) ([]Holding, error) {
+	copies, err := l.Copies(ctx, r, db.Name{})
+	if err != nil {
+		return nil, err
+	}
+	var all []Holding
+	for i, c := range copies {
+		all = append(all, Holding{c.Name, c.Of, &copies[i]})
+	}
+	retired, err := l.Quarantined(ctx, r)
+	for i := range retired {
+		all = append(all, Holding{Name: retired[i].Name, Of: retired[i].Table})
+	}
+	return all, err
+}
+
+// Adopt makes a description of the holding answer to conditions that were written for its table.
+func (h Holding) Adopt(t *db.Table) {
+	t.Alias = h.Of.Table
+	if h.Copy != nil {
+		// Nothing can reference a copy unseen: it has no key of the user's.
+		t.Traits = slices.DeleteFunc(slices.Clone(t.Traits), func(trait db.Trait) bool { return trait == db.TraitHiddenDependents })
+	}
+}
+
+// Unlisted finds the tables in the audit schema that are neither its own nor a listed copy.
+func (l *Ledger) Unlisted(migrations fs.FS, entries []db.Entry, holdings []Holding) (found []db.Name, err error) {
+	known := map[string]bool{}
+	files, err := fs.Glob(migrations, "*.sql")
+	for _, file := range files {
+		text, err := fs.ReadFile(migrations, file)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range placeholder.FindAllString(string(text), -1) {
+			known[strings.ToLower(l.Table(strings.Trim(name, "{.}")).Table)] = true
+		}
+	}
+	for _, h := range holdings {
+		known[strings.ToLower(h.Name.Table)] = true
+	}
+	// Under a prefix, another audit schema's name may start with this one's.
+	others := slices.DeleteFunc(Schemas(l.naming, entries), func(schema string) bool { return len(schema) <= len(l.Schema) })
+	for _, e := range entries {
+		another := slices.ContainsFunc(others, func(schema string) bool { return l.naming.Owns(schema, e.Name) })
+		if e.Kind == db.KindTable && l.naming.Owns(l.Schema, e.Name) && !another && !known[strings.ToLower(e.Name.Table)] {
+			found = append(found, e.Name)
+		}
+	}
+	return found, err
+}
+
+// Tally is what the journal says of a copy: the rows that each run put in, and those taken out since.
+type Tally struct {
+	Added   map[string]int64
+	Removed int64
+}
+
+// counted picks the steps whose row_count is of rows that really changed.
+const counted = "row_count > 0 AND status NOT IN ('planned', 'refused')"
+
+// Tally adds up the journal for one copy.
+func (l *Ledger) Tally(ctx context.Context, r db.Querier, c Copy) (t Tally, err error) {
+	steps := l.Table("steps")
+	t.Added, err = l.perRun(ctx, r, db.Q("SELECT run_id, SUM(row_count) FROM ? WHERE table_name = ? AND "+counted+" AND job <> ? AND LOWER(copy_table) LIKE ? ESCAPE '!' GROUP BY run_id",
+		steps, c.Of.String(), result.JobRestore, lastPart(c.Name)))
+	if err != nil {
+		return t, err
+	}
+	t.Removed, err = first(ctx, l, r, db.Q("SELECT COALESCE(SUM(row_count), 0) FROM ? WHERE action IN (?, ?) AND "+counted+" AND LOWER(table_name) LIKE ? ESCAPE '!'",
+		steps, result.ActionDeleteRows, result.ActionErase, lastPart(c.Name)), single[int64])
+	return t, err
+}
+
+// lastPart matches a copy's name in any schema, since the audit schema may have been renamed.
+func lastPart(name db.Name) string {
+	return "%." + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(db.Name{Table: name.Table}.String()))
+}
+
+// Filed counts the rows that a copy has from each run.
+func (l *Ledger) Filed(ctx context.Context, r db.Querier, c Copy) (map[string]int64, error) {
+	return l.perRun(ctx, r, db.Q(fmt.Sprintf("SELECT %s, COUNT(*) FROM ? GROUP BY %[1]s", RunID.Name), c.Name))
+}
+
+func (l *Ledger) perRun(ctx context.Context, r db.Querier, q db.Query) (map[string]int64, error) {
+	counts := map[string]int64{}
+	return counts, r.Query(ctx, q, func(row db.Scanner) error {
+		var run db.String
+		var n int64
+		err := row.Scan(&run, &n)
+		counts[string(run)] += n
+		return err
+	})
+}
+
+// Changes lists the steps that changed rows of a table, oldest first.
+func (l *Ledger) Changes(ctx context.Context, r db.Querier, name db.Name) ([]Entry, error) {
+	return l.entries(ctx, r, "table_name = ? AND "+counted, name.String())
+}
+
+// LastSeenTo is when a job last completed its work on a table, or zero.
+func (l *Ledger) LastSeenTo(ctx context.Context, r db.Querier, j result.Job, name db.Name) (db.Time, error) {
+	return first(ctx, l, r, db.Q("SELECT MAX(finished_at) FROM ? WHERE table_name = ? AND job = ? AND action <> ? AND status IN (?, ?, ?)",
+		l.Table("steps"), name.String(), j, result.ActionNone, result.StepDone, result.StepKept, result.StepHeld), single[db.Time])
+}

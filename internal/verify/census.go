@@ -1,0 +1,102 @@
+package verify
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// census is the ages of some rows.
+type census struct {
+	oldest time.Time
+	// overdue is how far the oldest is past the time at which it fell due.
+	overdue       time.Duration
+	late, undated int64
+}
+
+// census asks for the least date, and counts only if that is late. The server's order
+// of text says little about age, so dates that are stored as text are read and judged here.
+func (v *Verifier) census(ctx context.Context, rows db.Rows, date db.Column, due, late time.Time) (c census, err error) {
+	plain := date
+	plain.Format = ""
+	if date.Untyped || date.Format != "" && date.Class != db.Integer {
+		return v.read(ctx, rows, date, due, late)
+	}
+	dated := rows.And(db.Not{Pred: db.Undated{Column: date}})
+	least, err := v.DB.Least(ctx, dated, plain)
+	if err != nil {
+		return c, err
+	}
+	if least != nil {
+		// An odd value, such as a date whose month is zero, must not hide those behind it.
+		if c.add(date, plain.Show(least), due, late); c.undated > 0 {
+			return v.read(ctx, rows, date, due, late)
+		}
+	}
+	if c.late > 0 {
+		if c.late, err = v.DB.Count(ctx, dated.And(db.Is(plain, db.Less, date.Literal(late)))); err != nil {
+			return c, err
+		}
+	}
+	c.undated, err = v.DB.Count(ctx, rows.And(db.Undated{Column: date}))
+	return c, err
+}
+
+func (v *Verifier) read(ctx context.Context, rows db.Rows, date db.Column, due, late time.Time) (c census, err error) {
+	for block, err := range v.DB.Scan(ctx, rows, []db.Column{date}) {
+		if err != nil {
+			return c, err
+		}
+		for rest := block.Columns[0]; len(rest) > 0; {
+			var value db.Value
+			if value, rest = rest.Next(); value == nil {
+				c.undated++
+			} else {
+				c.add(date, date.Show(value), due, late)
+			}
+		}
+	}
+	return c, nil
+}
+
+// add counts in a date, given in its column's text form.
+func (c *census) add(date db.Column, text string, due, late time.Time) {
+	at, isDay, ok := moment(date, text, due.Location())
+	if !ok {
+		c.undated++
+		return
+	}
+	if isDay {
+		due, late = midnight(due), midnight(late)
+	}
+	if c.oldest, c.overdue = earliest(c.oldest, at), max(c.overdue, due.Sub(at)); at.Before(late) {
+		c.late++
+	}
+}
+
+func moment(date db.Column, text string, zone *time.Location) (at time.Time, isDay, ok bool) {
+	isDay = date.IsDay() && !date.Untyped || date.Format == db.YYYYMMDD
+	switch date.Format {
+	case db.EpochSeconds, db.EpochMillis, db.YYYYMMDD:
+		text, _, _ = strings.Cut(text, ".")
+		if strings.Trim(text, "0") == "" || strings.HasPrefix(text, "-") {
+			return at, false, false
+		}
+	case db.ISO8601:
+		isDay = len(text) == len(db.DayLayout)
+	default:
+		if text == "-infinity" || strings.HasSuffix(text, " BC") {
+			return time.Date(1, time.January, 2, 0, 0, 0, 0, zone), false, true
+		} else if text == "infinity" {
+			return time.Date(9999, time.January, 1, 0, 0, 0, 0, zone), false, true
+		}
+	}
+	at, ok = date.Moment(text, zone)
+	return at, isDay, ok && !at.IsZero()
+}
+
+func midnight(t time.Time) time.Time {
+	return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, t.Location())
+}

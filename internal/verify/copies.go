@@ -1,0 +1,212 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// expiry is what a table's copies must follow: the policy's rule, and
+// what only the audit schema remembers, such as a column's earlier name.
+func (v *Verifier) expiry(ctx context.Context, of db.Name) (ledger.Expiry, error) {
+	known, err := v.Ledger.Retention(ctx, v.DB, of)
+	e, ruled := v.expiries[of]
+	if err != nil || !ruled {
+		return known.Expiry, err
+	}
+	live, err := v.Tables.Get(ctx, v.DB, of)
+	if err != nil {
+		return e, err
+	}
+	e.FormerDates = append([]ledger.Dating{{Column: known.Expiry.DateColumn, Format: known.Expiry.DateFormat}}, known.Expiry.FormerDates...)
+	e.Fields = slices.Clone(e.Fields)
+	for _, f := range known.Expiry.Fields {
+		_, inLive := live.Column(f.Column)
+		if (f.CopiesOnly || !inLive) && !slices.ContainsFunc(e.Fields, func(own ledger.FieldExpiry) bool { return own.Column == f.Column }) {
+			e.Fields = append(e.Fields, f)
+		}
+	}
+	return e, nil
+}
+
+// followed calls f for each expiring field that a copy has. Without a date column of its table's, ages count from fallback.
+func (v *Verifier) followed(t *db.Table, e ledger.Expiry, fallback db.Column, f func(db.Field, lifetime)) error {
+	zone, err := time.LoadLocation(e.Zone)
+	if err != nil {
+		return err
+	}
+	date, dated := e.DateIn(t)
+	if !dated {
+		date = fallback
+	}
+	for _, stored := range e.Fields {
+		keep, err := policy.ParseAge(stored.Keep)
+		if err != nil {
+			return err
+		}
+		if c, ok := t.Column(stored.Column); ok {
+			f(db.Field{Column: c, Path: stored.Path, Replacement: stored.Set}, lifetime{date: date, now: v.Now.In(zone), keep: keep})
+		}
+	}
+	return nil
+}
+
+// Holding checks an audit copy or a quarantined table. keep is audit.keep, or nil.
+func (v *Verifier) Holding(ctx context.Context, h ledger.Holding, keep *policy.Duration) {
+	t, err := v.Tables.Get(ctx, v.DB, h.Name)
+	if err == nil {
+		h.Adopt(t)
+		err = v.copiedValues(ctx, h, t)
+	} else if errors.Is(err, db.ErrMissing) {
+		err = nil
+	}
+	if err != nil {
+		v.Fail(result.JobRetention, "", h.Name, err)
+	}
+	if h.Copy == nil {
+		return
+	}
+	if t != nil && keep != nil && !keep.IsForever() {
+		v.check(result.JobRetention, "audit.keep", h.Name, result.ActionDeleteRows, func(step *result.Step) error {
+			protected := db.Is(ledger.ProtectedUntil, db.Greater, db.Stamp(v.Grace.Before(v.Now)))
+			return v.judge(ctx, step, db.Rows{Table: t}, lifetime{date: ledger.RemovedAt, now: v.Now, keep: *keep, noun: "row", spared: protected})
+		})
+	}
+	v.check(result.JobAudit, "", h.Name, result.ActionCheckCopy, func(step *result.Step) error { return v.tally(ctx, step, *h.Copy, t != nil) })
+}
+
+func (v *Verifier) copiedValues(ctx context.Context, h ledger.Holding, t *db.Table) error {
+	e, err := v.expiry(ctx, h.Of)
+	if err != nil || e.Fields == nil {
+		return err
+	}
+	if err := v.renamed(ctx, h.Name, h.Of, t, e, func(old db.Column) (bool, error) {
+		return v.DB.Exists(ctx, db.Rows{Table: t, Where: present(db.Field{Column: old})})
+	}); err != nil {
+		return err
+	}
+	return v.followed(t, e, ledger.RemovedAt, func(f db.Field, l lifetime) {
+		if f.Column.Generated {
+			return
+		}
+		v.check(result.JobRetention, "", h.Name, result.ActionExpireColumn, func(step *result.Step) error {
+			where, err := job.Check(ctx, v.DB, t, "the where of its table's retention rule", e.Where)
+			if err != nil {
+				return err
+			}
+			return v.values(ctx, step, db.Rows{Table: t, Where: where}, f, l)
+		})
+	})
+}
+
+// renamed will not vouch for a copy that may have an expiring column under an earlier name.
+func (v *Verifier) renamed(ctx context.Context, name, of db.Name, t *db.Table, e ledger.Expiry, filled func(db.Column) (bool, error)) error {
+	live, err := v.Tables.Get(ctx, v.DB, of)
+	if errors.Is(err, db.ErrMissing) || name.Quarantined() {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	old, now, found := e.Suspect(t, live)
+	if !found {
+		return nil
+	}
+	some, err := filled(t.Named(old)[0])
+	if some {
+		v.Fail(result.JobRetention, "", name, job.Refuse(result.GuardColumn,
+			"%s expires, and %s in this copy may be its earlier name; say so in the rule, or write \"was: []\"", now, old).Unless("%s: {keep: ..., was: %s}", now, old))
+	}
+	return err
+}
+
+// tally compares the rows that a copy has from each run with what the journal says that the run moved.
+func (v *Verifier) tally(ctx context.Context, step *result.Step, c ledger.Copy, exists bool) error {
+	journal, filed, err := v.counts(ctx, c, exists)
+	if err != nil {
+		return err
+	}
+	var added, present int64
+	for _, n := range journal.Added {
+		added += n
+	}
+	for run, n := range filed {
+		extra := max(n-journal.Added[run], 0)
+		step.Rows, present = step.Rows+extra, present+n-extra
+	}
+	step.Reason = fmt.Sprintf("%s, as the journal says (%s moved in, %s expired or erased)", words.Count(present, "row"), words.Number(added), words.Number(journal.Removed))
+	if step.Rows > 0 {
+		step.Status, step.Reason = result.StepDue, fmt.Sprintf(`%s that no run put there; see _hk_run_id, and remove with "housekeep audit erase"`, words.Count(step.Rows, "row"))
+	}
+	lost := added - journal.Removed - present
+	switch {
+	case lost <= 0:
+		return nil
+	case v.AcceptLost:
+		job.Accept(step, result.GuardCopyCount)
+		step.Reason = fmt.Sprintf("%s fewer than the journal says; %s", words.Count(lost, "row"), step.Reason)
+		return nil
+	}
+	return job.Refuse(result.GuardCopyCount, "the journal says that this copy has %s, and it has %s; something else has deleted from it",
+		words.Count(present+lost, "row"), words.Number(present)).Unless("--accept %s", result.GuardCopyCount)
+}
+
+// counts reads the journal before and after the copy, since a run may be adding to both.
+func (v *Verifier) counts(ctx context.Context, c ledger.Copy, exists bool) (journal ledger.Tally, filed map[string]int64, err error) {
+	const tries = 3
+	for range tries {
+		if journal, err = v.Ledger.Tally(ctx, v.DB, c); err != nil || !exists {
+			return journal, nil, err
+		}
+		if filed, err = v.Ledger.Filed(ctx, v.DB, c); err != nil {
+			return journal, nil, err
+		}
+		after, err := v.Ledger.Tally(ctx, v.DB, c)
+		if err != nil || after.Removed == journal.Removed && maps.Equal(after.Added, journal.Added) {
+			return journal, filed, err
+		}
+	}
+	return journal, nil, db.ErrLocked
+}
+
+// Unlisted reports a table in the audit schema that housekeep did not make, and so does not expire.
+func (v *Verifier) Unlisted(ctx context.Context, name db.Name) {
+	v.check(result.JobAudit, "", name, result.ActionCheckCopy, func(step *result.Step) (err error) {
+		step.Reason = "an empty table that housekeep did not make"
+		if step.Rows, err = v.DB.Count(ctx, db.Rows{Table: &db.Table{Entry: db.Entry{Name: name}}}); step.Rows > 0 {
+			step.Status, step.Reason = result.StepDue, "housekeep did not make this table, so nothing in it expires; drop it, or move it out of the audit schema and give it a rule"
+		}
+		return err
+	})
+}
+
+// Detached reports the partitions that a run detached and did not live to drop. No rule sees their rows.
+func (v *Verifier) Detached(ctx context.Context, picked func(db.Name) bool) error {
+	entries, err := v.Ledger.Unsettled(ctx, v.DB)
+	for i := range entries {
+		e := &entries[i]
+		if e.Intent == nil || !picked(e.Intent.Table) || e.Intent.Kind != db.DropPartitions && e.Intent.Kind != db.DropDetached {
+			continue
+		}
+		for _, p := range e.Intent.Partitions {
+			if t, err := v.Tables.Get(ctx, v.DB, p.Name); p.Name.Schema == "" || err != nil || t.Kind != db.KindTable || t.ID != p.ID {
+				continue
+			}
+			v.check(result.JobRetention, e.Step.Rule, p.Name, result.ActionDropPartition, func(step *result.Step) (err error) {
+				step.Status, step.Reason = result.StepDue, fmt.Sprintf("run %s detached it from %s and has not dropped it; run apply", e.ID.Run, e.Intent.Table)
+				step.Rows, err = v.DB.Count(ctx, db.Rows{Table: &db.Table{Entry: db.Entry{Name: p.Name}}})
+				return err
+			})
+		}
+	}
+	return err
+}

@@ -1,0 +1,272 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// ruled is a live table under a retention rule.
+type ruled struct {
+	*Verifier
+	rule policy.Retention
+	rows db.Rows
+	date db.Column
+}
+
+// Retention checks a table against its rule. Call it before Holding, which then goes by the same rule.
+func (v *Verifier) Retention(ctx context.Context, target policy.Target[policy.Retention]) {
+	r := ruled{Verifier: v, rule: target.Rule}
+	if err := r.resolve(ctx, target.Table); err != nil {
+		v.Fail(result.JobRetention, r.rule.Name, target.Table, err)
+		return
+	}
+	check := func(action result.Action, f func(context.Context, *result.Step) error) {
+		v.check(result.JobRetention, r.rule.Name, target.Table, action, func(step *result.Step) error { return f(ctx, step) })
+	}
+	if keep := r.rule.Keep; keep != nil && !keep.IsForever() {
+		check(result.ActionDeleteRows, r.keep)
+	}
+	if r.rule.Compact != nil {
+		check(result.ActionCompact, r.compact)
+	}
+	if r.rule.MaxRows != nil || r.rule.MaxSize != nil {
+		check(result.ActionDeleteRows, r.capped)
+	}
+	expiry := ledger.Expiry{DateColumn: r.date.Name, DateFormat: r.date.Format, Zone: v.Now.Location().String(), Where: r.rule.Where}
+	for _, e := range r.rule.Columns {
+		if !e.Keep.IsForever() {
+			check(result.ActionExpireColumn, func(ctx context.Context, step *result.Step) error { return r.column(ctx, step, e, &expiry) })
+		}
+	}
+	if v.expiries == nil {
+		v.expiries = map[db.Name]ledger.Expiry{}
+	}
+	v.expiries[target.Table] = expiry
+}
+
+func (r *ruled) resolve(ctx context.Context, name db.Name) (err error) {
+	t, err := r.Tables.Get(ctx, r.DB, name)
+	if err != nil {
+		return err
+	}
+	if r.rows.Where, err = job.Check(ctx, r.DB, t, "where", r.rule.Where); err != nil {
+		return err
+	}
+	r.rows.Table = t
+	var dates []db.Column
+	if r.rule.DateColumn != nil {
+		if dates, err = t.Lookup(r.DB.Naming(), *r.rule.DateColumn); err != nil {
+			return r.rule.At.Errorf("date_column: %v", err)
+		}
+	}
+	for _, p := range t.Partitions {
+		for _, c := range t.Named(p.Key...) {
+			if r.rule.DateColumn == nil && c.Class.IsTime() == (r.rule.DateFormat == "") && !slices.Contains(dates, c) {
+				dates = append(dates, c)
+			}
+		}
+	}
+	if len(dates) != 1 {
+		return r.rule.At.Errorf("the rule for %s needs date_column", name)
+	}
+	var ok bool
+	if r.date, ok = (ledger.Expiry{DateColumn: dates[0].Name, DateFormat: r.rule.DateFormat}).DateIn(t); !ok {
+		return r.rule.At.Errorf("%s is of type %s, so the rule needs date_format", dates[0].Name, dates[0].Type)
+	}
+	return nil
+}
+
+// spared holds for the rows that the rule lets stay: those restored not long ago, and those that others reference.
+func (r *ruled) spared(ctx context.Context) (db.Pred, error) {
+	t := r.rows.Table
+	view := job.View{Run: &job.Run{Ledger: r.Ledger, Tables: r.Tables, Now: r.Grace.Before(r.Now)}, DB: r.DB, Holds: r.Holds}
+	unprotected, err := view.Unprotected(ctx, t, new(result.Step))
+	if err != nil {
+		return nil, err
+	}
+	var spared db.Or
+	if unprotected != nil {
+		spared = append(spared, db.Not{Pred: unprotected})
+	}
+	for _, fk := range t.ReferencedBy {
+		child, err := r.Tables.Get(ctx, r.DB, fk.Child)
+		if err != nil {
+			return nil, err
+		}
+		// Unless the rule keeps referenced rows, only a held row keeps the one that it references.
+		staying := db.Rows{Table: child}
+		if r.rule.Referenced != policy.KeepReferenced {
+			held, err := r.Holds.Cover(ctx, r.DB, child)
+			if staying.Where = held.Rows; err != nil {
+				return nil, err
+			} else if !held.Any() {
+				continue
+			}
+		}
+		spared = append(spared, db.Related{Rows: staying, Outer: t.Named(fk.ParentColumns...), Inner: child.Named(fk.ChildColumns...)})
+	}
+	if spared == nil {
+		return nil, nil
+	}
+	return spared, nil
+}
+
+func (r *ruled) keep(ctx context.Context, step *result.Step) (err error) {
+	l := lifetime{date: r.date, now: r.Now, keep: *r.rule.Keep, noun: "row"}
+	if l.spared, err = r.spared(ctx); err != nil {
+		return err
+	}
+	if only := r.rule.PartitionsOnly; only != nil && *only {
+		l.bound = r.partitionStart
+	}
+	return r.judge(ctx, step, r.rows, l)
+}
+
+// partitionStart moves a cutoff back to the start of the partition that it falls in, whose rows stay until it has ended.
+func (r *ruled) partitionStart(cutoff time.Time) time.Time {
+	for _, p := range r.rows.Table.Partitions {
+		if p.Method != db.ByRange || p.Default || len(p.Key) == 0 || p.Key[0] != r.date.Name {
+			continue
+		}
+		from, bounded := r.date.Moment(p.Range.From, cutoff.Location())
+		if to, ends := r.date.Moment(p.Range.To, cutoff.Location()); ends && to.After(cutoff) && !(bounded && from.After(cutoff)) {
+			if !bounded {
+				return time.Date(1000, time.January, 1, 0, 0, 0, 0, cutoff.Location())
+			}
+			return from
+		}
+	}
+	return cutoff
+}
+
+// settled is the rows that were already there when the grace began.
+func (r *ruled) settled() db.Rows {
+	return r.rows.And(db.Expired{Column: r.date, Cutoff: r.Grace.Before(r.Now).Truncate(time.Second)})
+}
+
+func (r *ruled) compact(ctx context.Context, step *result.Step) error {
+	c := r.rule.Compact
+	columns, err := r.rows.Table.Lookup(r.DB.Naming(), slices.Concat(c.Key, c.OrderBy)...)
+	if err != nil {
+		return r.rule.At.Errorf("compact: %v", err)
+	}
+	l := lifetime{date: r.date, now: r.Now, keep: c.After, noun: "replaced row"}
+	if l.spared, err = r.spared(ctx); err != nil {
+		return err
+	}
+	key := columns[:len(c.Key)]
+	replaced := db.Related{Rows: r.settled(), Outer: key, Inner: key, Later: append([]db.Column{r.date}, columns[len(c.Key):]...)}
+	return r.judge(ctx, step, r.rows.And(replaced), l)
+}
+
+// capped allows for the rows that have come in during the grace.
+func (r *ruled) capped(ctx context.Context, step *result.Step) error {
+	held, err := r.Holds.Cover(ctx, r.DB, r.rows.Table)
+	if err != nil {
+		return err
+	}
+	spared, err := r.spared(ctx)
+	if err != nil {
+		return err
+	}
+	rows := r.settled().And(held.Free())
+	if spared != nil {
+		rows = rows.And(db.Not{Pred: spared})
+	}
+	step.Reason = "within its cap"
+	if limit := r.rule.MaxRows; limit != nil {
+		if step.Rows, err = r.over(ctx, rows, db.Budget{Rows: *limit}); err != nil {
+			return err
+		}
+	}
+	if limit := r.rule.MaxSize; limit != nil {
+		n, err := r.over(ctx, rows, db.Budget{Bytes: *limit})
+		if step.Rows = max(step.Rows, n); err != nil {
+			return err
+		}
+	}
+	if step.Rows > 0 {
+		step.Status, step.Reason = result.StepDue, words.Count(step.Rows, "row")+" past max_rows or max_size"
+	}
+	return nil
+}
+
+// over counts the rows that a budget has no room for, but not those that tie with one that fits.
+func (r *ruled) over(ctx context.Context, rows db.Rows, budget db.Budget) (int64, error) {
+	order, op := []db.Column{r.date}, db.Less
+	if identity := slices.Concat(rows.Table.Identity(), rows.Table.RowID); identity != nil {
+		order, op = append(order, slices.DeleteFunc(identity, func(c db.Column) bool { return c.Name == r.date.Name })...), db.LessEq
+	}
+	order = slices.CompactFunc(order, func(a, b db.Column) bool { return a.Name == b.Name })
+	edge, err := r.DB.Overflow(ctx, rows, order, budget)
+	if err != nil || edge == nil {
+		return 0, err
+	}
+	return r.DB.Count(ctx, rows.And(db.Compare{Columns: order, Op: op, Key: edge}))
+}
+
+// column checks one expiry, and adds it to what the table's copies must follow.
+func (r *ruled) column(ctx context.Context, step *result.Step, e policy.Expiry, into *ledger.Expiry) error {
+	naming := r.DB.Naming()
+	stored := ledger.FieldExpiry{Column: naming.Columns.Fold(e.Path[0]), Keep: e.Keep.Canonical(), Set: e.Set, Traced: e.Was != nil}
+	for _, key := range e.Path[1:] {
+		stored.Path = append(stored.Path, key.Text)
+	}
+	columns, err := r.rows.Table.Lookup(naming, e.Path[0])
+	if err == nil {
+		stored.Column = columns[0].Name
+	}
+	into.Fields = append(into.Fields, stored)
+	for _, was := range e.Was {
+		into.Fields = append(into.Fields, ledger.FieldExpiry{Column: naming.Columns.Fold(was), Path: stored.Path, Keep: stored.Keep, Set: e.Set, CopiesOnly: true})
+	}
+	if err != nil {
+		return e.At.Errorf("%v", err)
+	}
+	return r.values(ctx, step, r.rows, db.Field{Column: columns[0], Path: stored.Path, Replacement: e.Set}, lifetime{date: r.date, now: r.Now, keep: e.Keep})
+}
+
+// present holds for rows that still have a field's value, wherever in the document it lies.
+func present(f db.Field) db.Pred {
+	switch {
+	case f.Path != nil:
+		return db.Or{db.Holds{Field: f}, db.Buried{Field: f}}
+	case f.Replacement != nil:
+		return db.Holds{Field: f}
+	}
+	return db.Not{Pred: db.Null{Column: f.Column}}
+}
+
+func fieldName(f db.Field) string { return strings.Join(append([]string{f.Column.Name}, f.Path...), ".") }
+
+// values checks a field in a table or in a copy of it.
+func (v *Verifier) values(ctx context.Context, step *result.Step, rows db.Rows, f db.Field, l lifetime) error {
+	step.Columns, l.noun = []string{fieldName(f)}, "value"
+	if err := v.judge(ctx, step, rows.And(present(f)), l); err != nil {
+		return err
+	}
+	step.Reason = fmt.Sprintf("%s: %s", fieldName(f), step.Reason)
+	if !step.Oldest.IsZero() || f.Path != nil || f.Replacement != nil {
+		return nil
+	}
+	// Samples can be known to be stale only where the column has no value at all.
+	sampled, err := v.DB.Sampled(ctx, rows.Table, []db.Column{f.Column})
+	if err != nil || sampled == nil {
+		return err
+	}
+	some, err := v.DB.Exists(ctx, db.Rows{Table: rows.Table, Where: present(f)})
+	if !some && !rows.Table.IsIndexed(sampled) {
+		job.Warn(step, "statistics", "%s has no value left, but the planner's statistics still have samples of it; analyze the table", f.Column.Name)
+	}
+	return err
+}

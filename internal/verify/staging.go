@@ -1,0 +1,72 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Staging looks for rows that are left in a scratch table.
+func (v *Verifier) Staging(ctx context.Context, target policy.Target[policy.Staging]) {
+	v.check(result.JobStaging, target.Rule.Name, target.Table, result.ActionTruncate, func(step *result.Step) error {
+		t, err := v.Tables.Get(ctx, v.DB, target.Table)
+		if err != nil {
+			return err
+		}
+		held, err := v.Holds.Cover(ctx, v.DB, t)
+		if err != nil {
+			return err
+		}
+		left, err := v.DB.Count(ctx, db.Rows{Table: t, Where: held.Free()})
+		if err != nil {
+			return err
+		}
+		if step.Reason = "empty"; held.Any() {
+			if step.HeldRows, err = v.DB.Count(ctx, db.Rows{Table: t, Where: held.Rows}); step.HeldRows > 0 {
+				step.Status, step.Holds, step.Reason = result.StepHeld, held.IDs, fmt.Sprintf("%s kept by %s", words.Count(step.HeldRows, "row"), held)
+			}
+		}
+		if err != nil || left == 0 {
+			return err
+		}
+		due, why, err := v.cleanBy(ctx, t, target.Rule)
+		if step.Reason = fmt.Sprintf("%s left; %s", words.Count(left, "row"), why); err != nil || due.IsZero() {
+			return err
+		}
+		if step.Overdue = max(v.Now.Sub(due), 0).Round(time.Second).Seconds(); due.Before(v.Grace.Before(v.Now)) {
+			step.Status, step.Rows = result.StepDue, left
+		}
+		return nil
+	})
+}
+
+// cleanBy is when a table that has rows should have been cleaned. It is zero if nothing shows that.
+func (v *Verifier) cleanBy(ctx context.Context, t *db.Table, rule policy.Staging) (due time.Time, why string, err error) {
+	if rule.Idle == nil {
+		return due, "no run of its pipeline accounts for them", nil
+	}
+	seen, err := v.DB.Activity(ctx, t, !rule.Idle.IsZero())
+	if err != nil {
+		return due, "", err
+	}
+	since := seen.LastWrite
+	if since.IsZero() && rule.Idle.IsZero() {
+		last, err := v.Ledger.LastSeenTo(ctx, v.DB, result.JobStaging, t.Name)
+		if last.IsZero() {
+			return due, "nothing shows when they were written, and no run has cleaned the table yet", err
+		}
+		return last.Time, "last cleaned " + words.Age(v.Now.Sub(last.Time)) + " ago", err
+	} else if since.IsZero() {
+		sighting, err := v.Ledger.Sighting(ctx, v.DB, t.Name)
+		if err != nil || sighting.Mark != seen.Mark+" "+seen.Digest {
+			return due, "nothing shows how long the table has been idle", err
+		}
+		since = sighting.Since
+	}
+	return rule.Idle.After(since.In(v.Now.Location())), fmt.Sprintf("idle for %s (idle: %s)", words.Age(v.Now.Sub(since)), rule.Idle), nil
+}

@@ -1,0 +1,149 @@
+// Package verify looks for what a policy says should be gone. It asks the
+// tables themselves, with queries that the jobs do not use, and changes nothing.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// OutOfReach lists where a removed value may live on, unseen by any query.
+var OutOfReach = []string{
+	"backups, snapshots and delayed replicas",
+	"write-ahead logs, binary logs and the server's own logs",
+	"dead row versions and free pages that the server has not yet overwritten",
+	"Snowflake's Time Travel and Fail-safe",
+	"earlier versions of archive files that a bucket keeps",
+	"materialized views, exports and other copies that housekeep did not make",
+}
+
+// Verifier checks one warehouse at one moment. Each method adds to Steps.
+type Verifier struct {
+	DB     db.Reader
+	Ledger *ledger.Ledger
+	Holds  *ledger.Holds
+	Tables *job.Tables
+	// Now is in the policy's zone. Only what fell due more than Grace before it counts.
+	Now   time.Time
+	Grace policy.Duration
+	// AcceptLost lets a copy have fewer rows than the journal says.
+	AcceptLost bool
+
+	Steps []result.Step
+	// expiries has the policy's column expiry for each table that was checked.
+	expiries map[db.Name]ledger.Expiry
+}
+
+// check adds a step for one question. It is kept unless f says otherwise, and failed if it could not be answered.
+func (v *Verifier) check(j result.Job, rule string, name db.Name, action result.Action, f func(*result.Step) error) {
+	step := result.Step{Job: j, Rule: rule, Table: name.String(), Action: action, Status: result.StepKept}
+	if err := f(&step); errors.Is(err, db.ErrLocked) {
+		step.Status, step.Reason = result.StepBusy, "another session holds a lock; run again later, or raise --lock-timeout"
+	} else if err != nil {
+		step = job.Ended(step, err)
+	}
+	v.Steps = append(v.Steps, step)
+}
+
+// Fail adds a step for a table that could not be looked at.
+func (v *Verifier) Fail(j result.Job, rule string, name db.Name, err error) {
+	v.check(j, rule, name, result.ActionNone, func(*result.Step) error { return err })
+}
+
+// lifetime is how long some rows, or a field of them, may stay.
+type lifetime struct {
+	date db.Column
+	now  time.Time
+	keep policy.Duration
+	// noun is what is counted.
+	noun string
+	// spared rows may stay for a reason that the policy gives. bound, if set, moves a cutoff back.
+	spared db.Pred
+	bound  func(time.Time) time.Time
+}
+
+// cutoffs are when things fall due, and when they are late.
+func (v *Verifier) cutoffs(l lifetime) (due, late time.Time) {
+	due, late = l.keep.Before(l.now).Truncate(time.Second), l.keep.Before(v.Grace.Before(l.now)).Truncate(time.Second)
+	if l.bound != nil {
+		return l.bound(due), l.bound(late)
+	}
+	return due, late
+}
+
+// judge fills in a step from the ages of some rows.
+func (v *Verifier) judge(ctx context.Context, step *result.Step, rows db.Rows, l lifetime) error {
+	held, err := v.Holds.Cover(ctx, v.DB, rows.Table)
+	if err != nil {
+		return err
+	}
+	return v.conclude(step, l, held, func(within db.Pred, due, late time.Time) (census, error) {
+		return v.census(ctx, rows.And(within), l.date, due, late)
+	})
+}
+
+// conclude counts the free rows, the held ones and the spared ones apart.
+func (v *Verifier) conclude(step *result.Step, l lifetime, held ledger.Cover, count func(within db.Pred, due, late time.Time) (census, error)) error {
+	due, late := v.cutoffs(l)
+	var unspared db.Pred
+	if l.spared != nil {
+		unspared = db.Not{Pred: l.spared}
+	}
+	free, err := count(db.All(held.Free(), unspared), due, late)
+	var kept, spared census
+	if err == nil && held.Any() {
+		kept, err = count(held.Rows, due, due)
+	}
+	if err == nil && l.spared != nil {
+		spared, err = count(db.All(held.Free(), l.spared), due, due)
+	}
+	if err != nil {
+		return err
+	}
+	step.Cutoff, step.Rows, step.Undated = due, free.late, free.undated+kept.undated+spared.undated
+	step.Oldest, step.Overdue = earliest(free.oldest, kept.oldest, spared.oldest), free.overdue.Round(time.Second).Seconds()
+	switch {
+	case free.late > 0:
+		step.Status, step.Reason = result.StepDue, fmt.Sprintf("%s overdue, the oldest by %s", words.Count(free.late, l.noun), words.Age(free.overdue))
+	case free.overdue > 0:
+		step.Reason = fmt.Sprintf("the oldest %s has been due for %s, within the grace", l.noun, words.Age(free.overdue))
+	case step.Oldest.IsZero():
+		step.Reason = "there is no dated " + l.noun
+	default:
+		step.Reason = fmt.Sprintf("the oldest %s is from %s", l.noun, words.Time(step.Oldest))
+	}
+	if step.Reason += fmt.Sprintf(" (keep %s)", l.keep); kept.late > 0 {
+		if step.Holds, step.HeldRows = held.IDs, kept.late; step.Status == result.StepKept {
+			step.Status = result.StepHeld
+		}
+		step.Reason += fmt.Sprintf("; %s kept by %s", words.Count(kept.late, l.noun), held)
+	}
+	if spared.late > 0 {
+		step.Reason += fmt.Sprintf("; %s kept as restored or referenced", words.Count(spared.late, "old "+l.noun))
+	}
+	if step.Undated > 0 {
+		step.Reason += fmt.Sprintf("; %s without a date, which cannot expire", words.Count(step.Undated, l.noun))
+	}
+	if held.Stale {
+		return job.Refuse(result.GuardHold, "%s", held.Doubt)
+	}
+	return nil
+}
+
+func earliest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
+}
