@@ -46,7 +46,8 @@ func destroys(c db.Change) bool {
 // spareHeld takes out of the task whatever a hold keeps.
 func (r *running) spareHeld(ctx context.Context) error {
 	r.held = holding{covers: map[db.Name]ledger.Cover{}}
-	if len(r.view.Holds.Active) == 0 {
+	// A unit that ends before it is planned has read no holds, and changes nothing.
+	if r.view.Holds == nil || len(r.view.Holds.Active) == 0 {
 		return nil
 	}
 	if step := r.step(); step.Status == result.StepRefused && slices.Contains(mootGuards, step.Guard) {

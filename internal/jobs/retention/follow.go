@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -51,7 +52,7 @@ func (p *planner) followed(e, old ledger.Expiry) ledger.Expiry {
 	for i := range own {
 		e.Fields = append(e.Fields, p.formerNames(&e.Fields[i])...)
 	}
-	if shortest, ok := shortestKeep(e.Fields[:own]); ok {
+	if shortest, ok := shortestKeep(e.Fields[:own], p.v.Now); ok {
 		for _, c := range p.t.Columns {
 			if c.Generated && c.Name != p.date.Name && !slices.Contains(db.Names(p.t.PrimaryKey()), c.Name) {
 				e.Fields = append(e.Fields, ledger.FieldExpiry{Column: c.Name, Keep: shortest, CopiesOnly: true})
@@ -97,10 +98,10 @@ func (p *planner) formerNames(f *ledger.FieldExpiry) (former []ledger.FieldExpir
 	return former
 }
 
-func shortestKeep(fields []ledger.FieldExpiry) (text string, found bool) {
+func shortestKeep(fields []ledger.FieldExpiry, now time.Time) (text string, found bool) {
 	var least policy.Duration
 	for _, f := range fields {
-		if keep, err := policy.ParseAge(f.Keep); err == nil && (!found || keep.Shorter(least)) {
+		if keep, err := policy.ParseAge(f.Keep); err == nil && (!found || keep.Before(now).After(least.Before(now))) {
 			least, text, found = keep, f.Keep, true
 		}
 	}
