@@ -99,7 +99,10 @@ func (r *reconciler) run(ctx context.Context) (err error) {
 	if t := r.rows.Table; r.tag != nil {
 		err = r.v.Changeable(r.step, t, db.OnUpdate, false)
 	} else {
-		removal, err = r.v.Removal(ctx, r.step, t, r.rule.Referenced, &job.Audit{Key: r.key, Reason: "missing from " + r.src.Name})
+		audit := &job.Audit{Key: r.key, Reason: "missing from " + r.src.Name}
+		if err = r.redact(t, audit); err == nil {
+			removal, err = r.v.Removal(ctx, r.step, t, r.rule.Referenced, audit)
+		}
 	}
 	if err != nil {
 		return err

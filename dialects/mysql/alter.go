@@ -84,24 +84,13 @@ func (s *session) confirm(ctx context.Context, ddl *db.DDL) error {
 
 // forget touches only statistics that exist: MariaDB would otherwise read the whole table to make some.
 func (s *session) forget(ctx context.Context, ddl db.DDL) error {
-	q := s.NewQ()
-	where := " = " + q.Arg(ddl.Table.Name.Schema) + " AND table_name = " + q.Arg(ddl.Table.Name.Table) +
-		" AND column_name IN (" + portable.List(ddl.Columns, func(c db.Column) string { return q.Arg(c.Name) }) + ")"
-	from := "information_schema.column_statistics WHERE schema_name"
-	if s.mariaDB {
-		from = "mysql.column_stats WHERE db_name"
-	}
-	var kept []db.Column
-	err := s.Each(ctx, q, "SELECT column_name FROM "+from+where, func(row db.Scanner) error {
-		kept = append(kept, db.Column{})
-		return row.Scan(&kept[len(kept)-1].Name)
-	})
+	kept, err := s.sampled(ctx, ddl.Table, ddl.Columns)
 	if !errors.Is(err, db.ErrDenied) {
 		if ddl.Columns = kept; err != nil || kept == nil {
 			return err
 		}
 	}
-	return s.named(ctx, s.DDL(q, ddl)[0], func(row map[string]sql.NullString) error {
+	return s.named(ctx, s.DDL(s.NewQ(), ddl)[0], func(row map[string]sql.NullString) error {
 		if kind := row["Msg_type"].String; kind == "error" || kind == "Error" {
 			return &db.Error{Message: row["Msg_text"].String}
 		}

@@ -23,6 +23,14 @@ func (s *session) From(q *portable.Q, rows db.Rows) []string {
 	return []string{q.Name(rows.Table.Name) + " PARTITION (" + names(q, rows.Only) + ")"}
 }
 
+// DeleteFrom uses the form for several tables where it must: only that one takes an alias on MariaDB.
+func (s *session) DeleteFrom(q *portable.Q, t *db.Table) string {
+	if t.Alias == "" || !s.mariaDB {
+		return s.Session.DeleteFrom(q, t)
+	}
+	return "DELETE " + q.Alias(t) + " FROM " + q.Target(t)
+}
+
 func names(q *portable.Q, parts []db.Partition) string {
 	return portable.List(parts, func(p db.Partition) string { return q.Name(p.Name) })
 }

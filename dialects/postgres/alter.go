@@ -108,6 +108,9 @@ func (s *session) maintain(ctx context.Context, ddl db.DDL) (err error) {
 	if err == nil && s.warning != "" && !strings.Contains(s.warning, "lock not available") {
 		return &db.Error{Kind: db.ErrDenied, Message: s.warning}
 	}
+	if err == nil && ddl.Kind == db.Forget {
+		return s.forgetEmptied(ctx, ddl)
+	}
 	return err
 }
 

@@ -65,6 +65,11 @@ func (n *night) work(ctx context.Context, _ *run) error {
 		}
 	}
 	changed, whole := n.changed(), n.filter.job(result.JobRetention) && n.filter.Rules == nil
+	if whole {
+		if err := n.expireAudit(ctx, func(name db.Name) bool { return n.filter.table(n.warehouse.Catalog.Naming, name) }); err != nil {
+			return err
+		}
+	}
 	return n.expireCopies(ctx, func(name db.Name) bool {
 		return changed(name) || whole && n.filter.table(n.warehouse.Catalog.Naming, name)
 	})

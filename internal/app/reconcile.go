@@ -124,6 +124,8 @@ func (h *byHand) refine(r *policy.Reconcile) {
 	r.Source, r.Action, r.Referenced = cmp.Or(typed.Source, r.Source), cmp.Or(typed.Action, r.Action), cmp.Or(typed.Referenced, r.Referenced)
 	if typed.Action == policy.Move {
 		r.TagColumn = nil
+	} else if typed.Action == policy.Tag {
+		r.Redact = nil
 	}
 	r.TagColumn, r.MissingFor, r.UUIDSwap = cmp.Or(typed.TagColumn, r.TagColumn), cmp.Or(typed.MissingFor, r.MissingFor), typed.UUIDSwap || r.UUIDSwap
 	r.Where, r.SourceWhere = slices.Concat(r.Where, typed.Where), slices.Concat(r.SourceWhere, typed.SourceWhere)

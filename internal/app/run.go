@@ -12,7 +12,6 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/executor"
 	"github.com/housekeep-sql/housekeep/internal/job"
-	"github.com/housekeep-sql/housekeep/internal/jobs/retention"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/source"
@@ -156,19 +155,9 @@ func (r *run) do(ctx context.Context, units []job.Unit, arrange order) error {
 
 // expireCopies applies column expiry to the audit copies of some tables.
 func (r *run) expireCopies(ctx context.Context, of func(db.Name) bool) error {
-	reader, err := r.exec.Reader(ctx)
+	units, err := r.copyUnits(ctx, of)
 	if err != nil {
 		return err
-	}
-	copies, err := r.warehouse.Ledger.Copies(ctx, reader, db.Name{})
-	if err != nil {
-		return err
-	}
-	var units []job.Unit
-	for _, c := range copies {
-		if of(c.Of) {
-			units = append(units, retention.CopyUnit(c))
-		}
 	}
 	return r.do(ctx, units, job.ChildrenFirst)
 }

@@ -55,6 +55,10 @@ type Reader interface {
 	// Overflow goes down the rows in descending order, and returns the key of
 	// the first one past the budget, or nil when they all fit.
 	Overflow(ctx context.Context, rows Rows, order []Column, budget Budget) (Key, error)
+	// Least is the lowest value of a column, or nil if the rows have none.
+	Least(ctx context.Context, rows Rows, column Column) (Value, error)
+	// Sampled picks the columns of which the planner's statistics hold values, as far as this user can see.
+	Sampled(ctx context.Context, table *Table, columns []Column) ([]Column, error)
 	// Walk divides the rows into windows for batches.
 	Walk(ctx context.Context, rows Rows) (Walker, error)
 	// Render is the SQL that a change or a DDL runs, for people to read.

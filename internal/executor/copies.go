@@ -16,6 +16,9 @@ func (r *running) findCopies(ctx context.Context) error {
 			if c.Audit == nil {
 				continue
 			}
+			if err := r.view.Expirable(ctx, c.Rows.Table); err != nil {
+				return err
+			}
 			held, err := r.Run.Ledger.CopyFor(ctx, r.session, c.Rows.Table, c.Audit.Key, r.Run.Started)
 			if err != nil {
 				return err
@@ -49,7 +52,7 @@ func (r *running) prepareCopies(ctx context.Context, changes []job.Change) error
 
 func (r *running) withCopy(c job.Change) db.Change {
 	if c.Audit != nil {
-		c.Copy = r.copies[c.Rows.Table.Name].Stamped(c.Rows.Table, cmp.Or(r.Run.ID, "<run id>"), c.Audit.Reason, r.Run.Started)
+		c.Copy = r.copies[c.Rows.Table.Name].Stamped(c.Rows.Table, c.Audit.Redact, cmp.Or(r.Run.ID, "<run id>"), c.Audit.Reason, r.Run.Started)
 	}
 	return c.Change
 }

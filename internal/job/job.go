@@ -88,7 +88,9 @@ type Change struct {
 
 // Audit is how rows are filed in their table's copy.
 type Audit struct {
-	Key    []db.Column
+	Key []db.Column
+	// Redact are left out of the copy.
+	Redact []db.Column
 	Reason string
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
@@ -26,6 +27,8 @@ type Ledger struct {
 	naming db.Naming
 	// version is zero until the schema has been made.
 	version int
+	// supposed has, for a dry run, the Expiry that each table would have been given.
+	supposed sync.Map
 }
 
 // Schemas lists the audit schemas in a catalog.

@@ -61,6 +61,8 @@ type Expiry struct {
 	Zone       string        `json:"timezone,omitempty"`
 	Where      db.Raw        `json:"where,omitempty"`
 	Fields     []FieldExpiry `json:"fields,omitempty"`
+	// FormerDates are the date columns of earlier rules, newest first.
+	FormerDates []Dating `json:"former_dates,omitempty"`
 }
 
 // FieldExpiry is the lifetime of a column, or of a path inside it.
@@ -69,6 +71,10 @@ type FieldExpiry struct {
 	Path   []string `json:"path,omitempty"`
 	Keep   string   `json:"keep"`
 	Set    *string  `json:"set,omitempty"`
+	// CopiesOnly marks a column that the rule does not name: an earlier name, or a generated column.
+	CopiesOnly bool `json:"copies_only,omitempty"`
+	// Traced is set when the policy gives the column's earlier names.
+	Traced bool `json:"traced,omitempty"`
 }
 
 // Same reports whether recording one in place of the other would change nothing.
@@ -76,10 +82,14 @@ func (r Retention) Same(other Retention) bool { return encode(r) == encode(other
 
 // Retention is zero for a table that has had no rule.
 func (l *Ledger) Retention(ctx context.Context, r db.Querier, name db.Name) (Retention, error) {
-	return first(ctx, l, r, db.Q("SELECT keep, caps, expiry FROM ? WHERE table_name = ?", l.Table("retention_rules"), name.String()),
+	known, err := first(ctx, l, r, db.Q("SELECT keep, caps, expiry FROM ? WHERE table_name = ?", l.Table("retention_rules"), name.String()),
 		func(row db.Scanner, rule *Retention) error {
 			return row.Scan(&rule.Keep, &rule.Caps, decode(&rule.Expiry))
 		})
+	if e, ok := l.supposed.Load(name); ok {
+		known.Expiry, _ = e.(Expiry)
+	}
+	return known, err
 }
 
 // Remember records a table's rule, and shows it beside the table's copies.

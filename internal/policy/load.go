@@ -85,7 +85,7 @@ func (l loader) document(root *node) error {
 		"replicas":     l.replicas,
 		"timezone":     value(&l.Zone, parseZone),
 		"classes":      func(*node) error { return classErr },
-		"audit":        fields{"schema": value(&l.AuditSchema, ParseSchema)}.decode,
+		"audit":        fields{"schema": value(&l.AuditSchema, ParseSchema), "keep": optional(&l.AuditKeep, l.age)}.decode,
 		"limits":       limits(&l.Limits, true),
 		"exclude":      values(&l.Exclude, db.ParsePattern),
 		"exclude_file": l.excludeFile,

@@ -109,6 +109,9 @@ func (r *Retention) addExpiry(e Expiry, n db.Naming) error {
 		if e.Set != nil && old.Set != nil && *e.Set != *old.Set {
 			return e.At.Errorf("%s gets another replacement on line %d; give it one", e.Path[0], old.At.Line)
 		}
+		if e.Was != nil {
+			old.Was = append(e.Was, old.Was...)
+		}
 		if old.Set == nil {
 			old.Set = e.Set
 		}

@@ -23,8 +23,10 @@ type Policy struct {
 	Sources     map[string]Connection
 	Zone        *time.Location
 	AuditSchema string
-	Limits      Limits
-	Exclude     []db.Pattern
+	// AuditKeep is how long moved rows stay in their copy. Nil is for ever.
+	AuditKeep *Duration
+	Limits    Limits
+	Exclude   []db.Pattern
 
 	Staging   []Staging
 	Retention []Retention
@@ -171,6 +173,8 @@ type Expiry struct {
 	Keep Duration
 	// Set replaces the value, where NULL will not do.
 	Set *string
+	// Was lists the column's earlier names, which old copies still use. If empty but not nil, it had none.
+	Was []db.Ident
 }
 
 // Compact keeps only the latest row of each key, among rows older than After.
@@ -208,6 +212,8 @@ type Reconcile struct {
 	Referenced         Referenced
 	MaxOrphans         *Share
 	MissingFor         *Duration
+	// Redact names the columns that are left out of the copy.
+	Redact []db.Ident
 	// UUIDSwap says that binary UUIDs have their time fields swapped, as UUID_TO_BIN(u, 1) stores them.
 	UUIDSwap bool
 }
@@ -230,6 +236,8 @@ func (r Reconcile) Validate() error {
 		return r.At.Errorf("tag_column is set, but the action is move; add action: tag (--action tag), or remove it")
 	case r.Key != nil && r.SourceKey != nil && len(r.Key) != len(r.SourceKey):
 		return r.At.Errorf("key has %d columns and source_key has %d; they are paired in order", len(r.Key), len(r.SourceKey))
+	case r.Action == Tag && r.Redact != nil:
+		return r.At.Errorf("redact keeps columns out of the copy, and action tag makes none; remove one of them")
 	case r.DeletesKey != nil && r.DeletesTable.IsZero():
 		return r.At.Errorf("deletes_key needs deletes_table")
 	case r.SourceTable.IsGlob() || r.DeletesTable.IsGlob():

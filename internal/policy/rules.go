@@ -168,6 +168,10 @@ func (l loader) expiry(key, n *node) (e Expiry, err error) {
 	}
 	err = fields{
 		"keep": value(&e.Keep, l.age),
+		"was": func(n *node) error {
+			e.Was = []db.Ident{}
+			return values(&e.Was, ParseColumn)(n)
+		},
 		"set": func(n *node) error {
 			if n.shape == scalar {
 				e.Set = &n.text
@@ -205,6 +209,7 @@ func (l loader) reconcile(n *node) (Reconcile, error) {
 		"referenced":    value(&r.Referenced, ParseReferenced),
 		"max_orphans":   optional(&r.MaxOrphans, ParseShare),
 		"missing_for":   optional(&r.MissingFor, l.finiteAge),
+		"redact":        values(&r.Redact, ParseColumn),
 		"uuid_swap":     value(&r.UUIDSwap, boolean),
 	}); err != nil {
 		return r, err

@@ -124,7 +124,7 @@ func (q *Q) Change(c db.Change, where string) string {
 	})
 	switch c.Verb {
 	case db.Delete:
-		return "DELETE FROM " + q.Target(t) + where
+		return q.e.DeleteFrom(q, t) + where
 	case db.Lock:
 		return "SELECT COUNT(*) FROM (SELECT 1 AS one FROM " + q.Target(t) + where + q.e.ForUpdate() + ") AS locked"
 	}

@@ -63,6 +63,8 @@ type Syntax interface {
 	// EditPaths removes or replaces each field of the document for which its condition holds.
 	EditPaths(q *Q, ref string, fields []db.Field, when []string) string
 
+	// DeleteFrom starts a DELETE.
+	DeleteFrom(q *Q, t *db.Table) string
 	// ForUpdate follows a SELECT to lock its rows.
 	ForUpdate() string
 	// OwnType is the type of a column that housekeep adds to a copy: Text or Instant.

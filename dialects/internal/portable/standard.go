@@ -41,6 +41,9 @@ func (s *Session) Window(*Q, *db.Table, db.Window) string { return never }
 // ZeroDate implements Syntax.
 func (s *Session) ZeroDate(string, db.Column) (wholly, partly string) { return "", "" }
 
+// DeleteFrom implements Syntax.
+func (s *Session) DeleteFrom(q *Q, t *db.Table) string { return "DELETE FROM " + q.Target(t) }
+
 // ForUpdate implements Syntax.
 func (s *Session) ForUpdate() string { return " FOR UPDATE" }
 

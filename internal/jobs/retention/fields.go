@@ -53,9 +53,11 @@ func (p *planner) fields(ctx context.Context) ([]field, error) {
 		}
 	}
 	return fields, p.remember(ctx, func(r *ledger.Retention) {
+		old := r.Expiry
 		if r.Expiry = (ledger.Expiry{}); stored != nil {
 			r.Expiry = ledger.Expiry{DateColumn: p.date.Name, DateFormat: p.date.Format, Zone: p.v.Now.Location().String(), Where: p.rule.Where, Fields: stored}
 		}
+		r.Expiry = p.followed(r.Expiry, old)
 	})
 }
 
