@@ -77,4 +77,7 @@ func findOrphans(b *bench, k keyShape, warehouse, source *database, rows int, li
 	})
 	from := map[string]string{"postgres": "PostgreSQL", "mysql": "MariaDB"}[source.url.Scheme]
 	b.atMost(limit, fmt.Sprintf("Find 0.1%% orphans among %s %s keys, %s to PostgreSQL", words.Number(int64(n)), k.name, from), m[0], "both keys dumped", m[1])
+
+	none := warehouse.housekeep("reconcile", "orders", "--key", k.key, "--source", source.url.String(), "--source-where", "1 = 0", "--accept", "empty_source")
+	b.memoryUnder(keyMemoryMB, "List them when every row is an orphan", b.raceFor(1, listingAll(b, "all orphans", none, n))[0])
 }

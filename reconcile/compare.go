@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -10,7 +11,6 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
 	"github.com/housekeep-sql/housekeep/internal/keys"
-	"github.com/housekeep-sql/housekeep/internal/words"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
@@ -23,7 +23,12 @@ type findings struct {
 
 func (r *reconciler) compare(ctx context.Context) (findings, error) {
 	if r.joinable() {
-		return r.join(ctx)
+		found, err := r.join(ctx)
+		// A server may decline to compare text of two collations, which housekeep can.
+		if e, ok := errors.AsType[*db.Error](err); !ok || e.Kind != nil || !slices.ContainsFunc(r.key, isText) {
+			return found, err
+		}
+		r.count = result.Keys{Columns: r.count.Columns}
 	}
 	meter := r.v.Progress.Start("compare "+r.step.Table, r.rows.Table.Rows+r.src.Rows.Table.Rows)
 	defer meter.Stop()
@@ -35,11 +40,14 @@ func (r *reconciler) compare(ctx context.Context) (findings, error) {
 		return findings{}, err
 	}
 	diff, err := keys.Compare(ctx, sets)
-	if err == nil && r.codec.Loose(keys.Warehouse) {
-		diff, err = r.loosely(ctx, sets, diff)
+	if r.count.SourceOnly = diff.SourceOnly; err == nil && r.codec.Loose(keys.Warehouse) {
+		diff, err = r.loosely(ctx, &sets, diff)
+	}
+	if err == nil && r.tag != nil && r.codec.Loose(keys.Source) && sets.Found.Readable() > diff.Found.Rows {
+		err = r.returnedLoosely(ctx, sets, diff.Found)
 	}
 	if err == nil {
-		err = r.trustKeys(sets, diff)
+		err = r.trustKeys(ctx, sets, diff)
 	}
 	if err == nil && r.src.Log != nil {
 		diff.Missing, err = r.logged(ctx, meter, func(set *keys.Set) error { return refill(set, diff.Missing) })
@@ -48,7 +56,7 @@ func (r *reconciler) compare(ctx context.Context) (findings, error) {
 		return findings{}, err
 	}
 	r.tally(sets.Missing)
-	if r.count.SourceOnly = diff.SourceOnly; sets.Found != nil {
+	if sets.Found != nil {
 		r.tally(sets.Found)
 		r.tag.earlier = sets.Found.Readable() - diff.Found.Rows
 	}
@@ -89,7 +97,8 @@ func refill(set *keys.Set, list *keys.List) error {
 // read takes both sides at once if asking the source again can find a row that
 // arrived meanwhile. Otherwise the source is read last, and so has every such row.
 func (r *reconciler) read(ctx context.Context, meter job.Meter) (keys.Sets, error) {
-	sets := keys.Sets{Source: r.store.NewSet(r.codec, keys.Source, r.codec.Loose(keys.Warehouse)), Missing: r.store.NewSet(r.codec, keys.Warehouse, true)}
+	listExtra := r.codec.Loose(keys.Warehouse) || r.textFromFile()
+	sets := keys.Sets{Source: r.store.NewSet(r.codec, keys.Source, listExtra), Missing: r.store.NewSet(r.codec, keys.Warehouse, true)}
 	if r.tag != nil {
 		sets.Found = r.store.NewSet(r.codec, keys.Warehouse, true)
 	}
@@ -104,7 +113,9 @@ func (r *reconciler) read(ctx context.Context, meter job.Meter) (keys.Sets, erro
 	})
 	g.Go(func() error {
 		if !r.codec.Askable(keys.Source) {
-			<-warehouseRead
+			if <-warehouseRead; ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
 			if err := r.caughtUp(ctx); err != nil {
 				return err
 			}
@@ -112,94 +123,6 @@ func (r *reconciler) read(ctx context.Context, meter job.Meter) (keys.Sets, erro
 		return r.src.Blame(fill(ctx, sets.Source, r.src, r.src.Rows, r.src.Key, meter))
 	})
 	return sets, g.Wait()
-}
-
-// trustKeys refuses where a live row's key could have been misread.
-func (r *reconciler) trustKeys(sets keys.Sets, diff keys.Diff) error {
-	if diff.Missing.Rows == 0 {
-		return nil
-	}
-	if sets.Source.Rows == sets.Source.Null {
-		if err := r.emptySource(); err != nil {
-			return err
-		}
-	}
-	if column := cmp.Or(sets.Source.Rounded, sets.Missing.Rounded); column != "" {
-		err := r.v.Risk(r.step, result.GuardKeyTypes, "%s has more digits on one side than the other can hold, so a load may have rounded the key; compare with a view that rounds it the same way", column)
-		if err != nil {
-			return err
-		}
-	}
-	if n := sets.Source.Unreadable; n > 0 && slices.ContainsFunc(r.src.Key, func(c db.Column) bool { return c.Class == db.Text }) {
-		return r.v.Risk(r.step, result.GuardKeyTypes, "%s has %s that cannot be read as the warehouse's %s, and that may be live rows written another way; correct or filter them",
-			r.src.Name, words.Count(n, "key"), db.List(r.key))
-	}
-	return nil
-}
-
-// loosely spares the keys that the warehouse's own collation matches with one of the source's.
-func (r *reconciler) loosely(ctx context.Context, sets keys.Sets, diff keys.Diff) (keys.Diff, error) {
-	if diff.Missing.Rows == 0 && r.tag == nil {
-		return diff, nil
-	}
-	sets.Also = r.store.NewSet(r.codec, keys.Warehouse, false)
-	like := func(spellings []db.Key) db.Rows { return r.rows.And(db.In{Columns: r.key, Keys: spellings}) }
-	for items, err := range diff.Extra.Chunks(maxBatch) {
-		if err == nil {
-			translated, _ := r.translate(keys.Of(items), keys.Source)
-			err = fill(ctx, sets.Also, r.v.DB, like(translated), r.key, job.Unseen{})
-		}
-		if err != nil {
-			return diff, err
-		}
-	}
-	// Rows may also match a source key that has its exact twin in the warehouse.
-	for items, err := range diff.Missing.Chunks(maxBatch) {
-		if err == nil && r.rows.Table.IsUnique(r.key) {
-			break
-		}
-		var twins []db.Key
-		if err == nil {
-			twins, err = r.twins(ctx, like(keys.Of(items)), items)
-		}
-		for chunk := range slices.Chunk(twins, maxBatch) {
-			err = cmp.Or(err, fill(ctx, sets.Also, r.v.DB, like(chunk), r.key, job.Unseen{}))
-		}
-		if err != nil {
-			return diff, err
-		}
-	}
-	if sets.Also.Rows == 0 {
-		return diff, nil
-	}
-	return keys.Compare(ctx, sets)
-}
-
-// twins lists the other keys among the rows that the source does have.
-func (r *reconciler) twins(ctx context.Context, rows db.Rows, absent []keys.Item) ([]db.Key, error) {
-	seen := map[string]bool{}
-	for _, item := range absent {
-		seen[string(item.Key)] = true
-	}
-	var others, twins []db.Key
-	for block, err := range r.v.DB.Scan(ctx, rows, r.key) {
-		if err != nil {
-			return nil, err
-		}
-		for _, key := range block.Keys() {
-			if !seen[string(key)] {
-				seen[string(key)], others = true, append(others, key)
-			}
-		}
-	}
-	present, err := r.present(ctx, others)
-	for i := range present {
-		// A source that cannot be asked gets the benefit of the doubt.
-		if present[i] || !r.codec.Askable(keys.Source) || r.src.Exported != nil {
-			twins = append(twins, others[i])
-		}
-	}
-	return twins, err
 }
 
 // fromLog never reads the source's table: it only asks it about the keys in its delete log.

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -30,8 +29,13 @@ func (r *reconciler) trustSource(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.src.Exported != nil {
-		job.Warn(r.step, "export_age", "rows loaded since %s was written, at %s, look like orphans", r.src.Name, words.Time(r.src.Exported.UTC()))
+	if r.src.File != nil {
+		job.Warn(r.step, "export_age", "rows loaded since %s was written, at %s, look like orphans", r.src.Name, words.Time(r.src.File.Written.UTC().Truncate(time.Second)))
+	}
+	for i, own := range r.key {
+		if other := r.src.Key[i]; (own.Class == db.Instant) != (other.Class == db.Instant) && own.Class.IsTime() && other.Class.IsTime() {
+			job.Warn(r.step, "time_zone", "%s has a time zone on one side only; the other is read as %s, which the policy's timezone sets", own.Name, r.v.Now.Location())
+		}
 	}
 	_, err := r.lag(ctx)
 	return err
@@ -84,16 +88,33 @@ func (r *reconciler) allowed(orphans int64) bool {
 	return usual(orphans, r.count.Rows)
 }
 
+// countMatters reports whether to ask the source about the candidates now. Each batch asks it anyway.
+func (r *reconciler) countMatters(candidates int64) bool {
+	switch {
+	case r.codec.Loose(keys.Source) || r.src.Log != nil || r.rule.MissingFor != nil:
+		return true
+	case !r.allowed(candidates):
+		// Far over the limit, asking would only delay the refusal.
+		return candidates <= maxBatch || r.allowed(candidates/2)
+	}
+	return r.v.DryRun || r.show.Wanted() || r.rows.Table.ReferencedBy != nil || r.src.File != nil
+}
+
+// matchedLoosely notes that so many of the source's keys are in the warehouse after all, spelled another way.
+func (r *reconciler) matchedLoosely(keys int64) { r.count.SourceOnly = max(0, r.count.SourceOnly-keys) }
+
 // judge settles which candidates are orphans, describes them, and refuses if they are too many.
 func (r *reconciler) judge(ctx context.Context, orphans *selection) (err error) {
 	if orphans.list != nil && orphans.rows > 0 {
 		if err := r.caughtUp(ctx); err != nil {
 			return err
 		}
-		// Each batch asks the source again anyway. Here it is asked only if the count itself matters.
-		if r.v.DryRun || r.show.Wanted() || r.codec.Loose(keys.Source) || r.src.Log != nil || r.rule.MissingFor != nil || !r.allowed(orphans.rows) || r.rows.Table.ReferencedBy != nil {
-			if *orphans, err = r.absent(ctx, orphans.list); err != nil {
+		if candidates := orphans.list; r.countMatters(orphans.rows) {
+			if *orphans, err = r.absent(ctx, candidates); err != nil {
 				return err
+			}
+			if r.codec.Loose(keys.Source) {
+				r.matchedLoosely(candidates.Keys - orphans.list.Keys)
 			}
 		}
 	}
@@ -121,59 +142,3 @@ func (r *reconciler) judge(ctx context.Context, orphans *selection) (err error) 
 		r.step.Reason, limit).Unless("--max-orphans %d", orphans.rows)
 }
 
-func (r *reconciler) describe(orphans, waiting int64) {
-	c := &r.count
-	if c.Orphans, c.Waiting = orphans, waiting; r.tag != nil {
-		c.Orphans += r.tag.earlier
-	}
-	c.Present = c.Rows - c.Orphans - c.Waiting - c.Null - c.Unreadable
-	r.step.Keys, r.step.Rows = c, orphans
-	where := "not in " + r.src.Name
-	if r.src.Log != nil {
-		where = "in " + r.src.Log.Name + " and " + where
-	}
-	switch {
-	case orphans == 1:
-		r.step.Reason = fmt.Sprintf("1 of %s is %s", words.Count(c.Rows, "row"), where)
-	case orphans > 0:
-		r.step.Reason = fmt.Sprintf("%s of %s are %s", words.Number(orphans), words.Count(c.Rows, "row"), where)
-	default:
-		r.step.Reason = fmt.Sprintf("no orphan among %s, compared with %s", words.Count(c.Rows, "row"), r.src.Name)
-	}
-	for _, note := range []struct {
-		n    int64
-		text string
-	}{{c.Orphans - orphans, "tagged earlier"}, {c.Waiting, "absent, but not yet for " + fmt.Sprint(r.rule.MissingFor)}, {c.Null, "kept with NULL in the key"},
-		{c.Unreadable, "kept with a key that the source could not hold"}, {c.SourceOnly, "only in the source"}} {
-		if note.n > 0 {
-			r.step.Reason += fmt.Sprintf("; %s %s", words.Number(note.n), note.text)
-		}
-	}
-}
-
-// list shows the orphans' keys to whoever asked. They never reach the journal.
-func (r *reconciler) list(ctx context.Context, orphans selection) error {
-	if !r.show.Wanted() {
-		return nil
-	}
-	list, err := r.asList(ctx, orphans)
-	if err != nil {
-		return err
-	}
-	for items, err := range list.Chunks(maxBatch) {
-		shown := make([][]string, len(items))
-		for i, item := range items {
-			for j, v := range item.Key.Values() {
-				shown[i] = append(shown[i], r.key[j].Show(v))
-			}
-		}
-		r.count.Sample = append(r.count.Sample, shown[:min(len(shown), r.show.Sample-len(r.count.Sample))]...)
-		if err == nil && r.show.All != nil {
-			err = r.show.All(r.key, shown)
-		}
-		if err != nil || r.show.All == nil && len(r.count.Sample) == r.show.Sample {
-			return err
-		}
-	}
-	return nil
-}

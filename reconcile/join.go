@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -49,11 +50,38 @@ func (r *reconciler) join(ctx context.Context) (f findings, err error) {
 	if err != nil || f.orphans.rows == 0 {
 		return f, err
 	}
-	some, err := r.v.DB.Exists(ctx, source.And(db.NotNull(r.src.Key...)))
-	if err == nil && !some {
+	if count(&r.landed, source.And(db.NotNull(r.src.Key...))); err == nil && r.landed == 0 {
 		err = r.emptySource()
 	}
 	return f, err
+}
+
+// joinWalker stops when the landed copy is being reloaded, since the anti-join would then take live rows.
+type joinWalker struct {
+	db.Walker
+	r *reconciler
+	// recount is when counting again will have cost no more than a fifth of the time.
+	recount time.Time
+}
+
+func (w *joinWalker) Window(ctx context.Context, n int) (db.Pred, error) {
+	window, err := w.Walker.Window(ctx, n)
+	if err != nil || window == nil || w.r.landed == 0 {
+		return window, err
+	}
+	rows, start := w.r.src.Rows.And(db.NotNull(w.r.src.Key...)), time.Now()
+	whole := false
+	if start.Before(w.recount) {
+		whole, err = w.r.v.DB.Exists(ctx, rows)
+	} else {
+		var now int64
+		now, err = w.r.v.DB.Count(ctx, rows)
+		whole, w.recount = now*100 >= w.r.landed*99, time.Now().Add(4*time.Since(start))
+	}
+	if err == nil && !whole {
+		err = &db.Error{Kind: db.ErrChanged, Message: w.r.src.Name + " has lost rows since it was compared, as in a reload; the next run looks again"}
+	}
+	return window, err
 }
 
 // asList fetches the keys of a selection that the warehouse made.

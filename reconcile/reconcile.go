@@ -25,7 +25,7 @@ func Unit(target policy.Target[policy.Reconcile], sources *source.Pool, show job
 			action = result.ActionTagOrphans
 		}
 		return v.Phase(ctx, action, func(step *result.Step) error {
-			r := &reconciler{v: v, rule: rule, step: step, show: show, store: keys.NewStore()}
+			r := &reconciler{v: v, rule: rule, step: step, show: &show, store: keys.NewStore()}
 			defer r.store.Close()
 			if err := r.findKey(ctx); err != nil {
 				return err
@@ -49,7 +49,7 @@ type reconciler struct {
 	v     *job.View
 	rule  policy.Reconcile
 	step  *result.Step
-	show  job.Listing
+	show  *job.Listing
 	store *keys.Store
 
 	// rows is the part of the warehouse's table that the rule is about.
@@ -59,6 +59,8 @@ type reconciler struct {
 	src   *source.Table
 	codec *keys.Codec
 	count result.Keys
+	// landed counts the keys of a source that the warehouse itself compares with.
+	landed int64
 }
 
 func (r *reconciler) settings() db.Settings {
@@ -131,8 +133,12 @@ func (r *reconciler) run(ctx context.Context) (err error) {
 	return r.move(ctx, removal, found.orphans)
 }
 
+func (r *reconciler) keyOptions() keys.Options {
+	return keys.Options{Zone: r.v.Now.Location(), UUIDSwap: r.rule.UUIDSwap}
+}
+
 func (r *reconciler) codecFor(sourceKey []db.Column) (*keys.Codec, error) {
-	codec, err := keys.NewCodec(r.key, sourceKey, keys.Options{Zone: r.v.Now.Location(), UUIDSwap: r.rule.UUIDSwap})
+	codec, err := keys.NewCodec(r.key, sourceKey, r.keyOptions())
 	if err != nil {
 		return nil, job.Refuse(result.GuardKeyTypes, "%v; choose other columns as the key, or compare with a view that casts it", err)
 	}
@@ -151,12 +157,7 @@ func (r *reconciler) move(ctx context.Context, removal *job.Removal, orphans sel
 	}
 	task := removal.Task(*r.step, r.rows)
 	r.limit(&task, r.rows, orphans, false)
-	task.Verify = func(_ context.Context, step *result.Step) error {
-		if stayed := r.step.Rows - step.Rows; stayed > 0 {
-			step.Reason += fmt.Sprintf("; %s did not move, being back in the source, referenced, changed or kept by a trigger", words.Count(stayed, "row"))
-		}
-		return nil
-	}
+	task.Verify = func(ctx context.Context, step *result.Step) error { return r.explainStayers(ctx, step, removal, orphans) }
 	// A longer list is not worth carrying through the rest of a dry run.
 	if r.v.DryRun && (orphans.list == nil || orphans.list.Keys <= maxBatch) {
 		err := orphans.each(r, func(test db.Pred) error {
@@ -168,6 +169,24 @@ func (r *reconciler) move(ctx context.Context, removal *job.Removal, orphans sel
 		}
 	}
 	return r.v.Submit(ctx, task)
+}
+
+// explainStayers accounts for orphans that did not move, and fails if a trigger kept one.
+func (r *reconciler) explainStayers(ctx context.Context, step *result.Step, removal *job.Removal, orphans selection) (err error) {
+	stayed := r.step.Rows - step.Rows
+	if stayed <= 0 {
+		return nil
+	}
+	step.Reason = fmt.Sprintf("%s; %s did not move, being back in the source, referenced or changed", r.step.Reason, words.Count(stayed, "row"))
+	if r.rows.Table.TriggersOn(db.OnDelete) == nil {
+		return nil
+	}
+	if orphans.list != nil {
+		if orphans, err = r.absent(ctx, orphans.list); err != nil {
+			return err
+		}
+	}
+	return orphans.each(r, func(test db.Pred) error { return removal.Verify(ctx, step, r.rows.And(test)) })
 }
 
 func (r *reconciler) spareReferenced(ctx context.Context, removal *job.Removal, orphans selection) error {

@@ -92,10 +92,19 @@ func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bo
 		if !rows.Table.IsIndexed(r.key) {
 			job.Warn(&task.Step, "no_index", "no index starts with %s, so every batch reads the whole table", db.List(r.key))
 		}
+		if t := r.src.Rows.Table; !trusted && t.Kind == db.KindTable && t.Indexes != nil && !t.IsIndexed(r.src.Key) {
+			job.Warn(&task.Step, "no_index", "no index of %s starts with %s, so the check before every batch reads all of it", r.src.Name, db.List(r.src.Key))
+		}
 		return
 	}
 	changes := op.Changes
-	op.Walk = func(ctx context.Context) (db.Walker, error) { return r.v.DB.Walk(ctx, rows.And(s.where)) }
+	op.Walk = func(ctx context.Context) (db.Walker, error) {
+		walker, err := r.v.DB.Walk(ctx, rows.And(s.where))
+		if trusted || err != nil {
+			return walker, err
+		}
+		return &joinWalker{Walker: walker, r: r}, nil
+	}
 	op.Changes = func(window db.Pred) []job.Change { return changes(db.All(window, s.where)) }
 	if !trusted {
 		// If the landed copy is emptied for a reload, far more rows qualify than the guard allowed.

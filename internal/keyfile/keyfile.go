@@ -13,6 +13,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/words"
 )
 
 // File is a source of keys. Its columns are all text.
@@ -91,69 +93,98 @@ func returnToNewline(r rune) rune {
 
 // Scan implements db.Source.
 func (f *File) Scan(ctx context.Context, _ db.Rows, _ []db.Column) iter.Seq2[db.Block, error] {
+	const blockRows = 8192
 	return func(yield func(db.Block, error) bool) {
-		wanted := true
-		err := f.read(func(text *bufio.Reader) error {
-			return f.records(text, func(b db.Block) bool {
-				wanted = yield(b, nil)
-				return wanted && ctx.Err() == nil
-			})
+		wanted, block := true, db.Block{Columns: make([]db.Vector, len(f.header.fields))}
+		err := f.records(func(record []string, _ int) bool {
+			for i, at := range f.header.fields {
+				block.Columns[i] = block.Columns[i].Append(db.Value(record[at]))
+			}
+			if block.Rows++; block.Rows < blockRows {
+				return true
+			}
+			wanted, block = yield(block, nil), db.Block{Columns: make([]db.Vector, len(block.Columns))}
+			return wanted && ctx.Err() == nil
 		})
-		if err = cmp.Or(context.Cause(ctx), err, f.unchanged()); err != nil && wanted {
+		if err = cmp.Or(context.Cause(ctx), f.unchanged(), err); wanted && err != nil {
 			yield(db.Block{}, err)
+		} else if wanted && block.Rows > 0 {
+			yield(block, nil)
 		}
 	}
 }
 
-var errEnough = errors.New("the reader has had enough")
+// Line is where the nth key that Scan yields starts, counting from 1, or zero.
+func (f *File) Line(n int64) (line int) {
+	_ = f.records(func(_ []string, at int) bool {
+		if n--; n == 0 {
+			line = at
+		}
+		return n > 0
+	})
+	return line
+}
 
-func (f *File) records(text *bufio.Reader, emit func(db.Block) bool) error {
-	const blockRows = 8192
+// footer is the last line of what psql prints.
+var footer = regexp.MustCompile(`^\(\d+ rows?\)$`)
+
+// records visits the records after the header, until visit returns false.
+func (f *File) records(visit func(record []string, line int) bool) error {
 	h := f.header
-	if _, err := text.Discard(h.offset); err != nil {
-		return err
-	}
-	r := h.reader(text)
-	r.ReuseRecord = true
-	block := db.Block{Columns: make([]db.Vector, len(h.fields))}
-	for {
-		record, err := r.Read()
-		if errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			break
-		} else if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("line %d: %w; export the file again", h.line+parse.StartLine, parse.Err)
-		} else if err != nil {
+	return f.read(func(text *bufio.Reader) error {
+		if _, err := text.Discard(h.offset); err != nil {
 			return err
 		}
-		line, _ := r.FieldPos(0)
-		if !slices.ContainsFunc(record, func(field string) bool { return strings.TrimSpace(field) != "" }) {
-			continue
-		}
-		if len(record) < h.least || len(record) > h.most && strings.Join(record[h.most:], "") != "" {
-			return fmt.Errorf("line %d has %d fields and the header has %d; the file may be cut short, or a value may need quotes", h.line+line, len(record), h.most)
-		}
-		for i, at := range h.fields {
-			if !utf8.ValidString(record[at]) {
-				return fmt.Errorf("line %d is not UTF-8; save the file as CSV UTF-8", h.line+line)
+		r := h.reader(text)
+		r.ReuseRecord = true
+		for {
+			record, err := r.Read()
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if parse, ok := errors.AsType[*csv.ParseError](err); ok {
+				return fmt.Errorf("line %d: %w; export the file again, with quotes around such values and doubled inside them", h.line+parse.StartLine, parse.Err)
+			} else if err != nil {
+				return fmt.Errorf("%w; the file may be cut short", err)
 			}
-			block.Columns[i] = block.Columns[i].Append(db.Value(record[at]))
-		}
-		if block.Rows++; block.Rows == blockRows {
-			if !emit(block) {
-				return errEnough
+			line, _ := r.FieldPos(0)
+			line += h.line
+			if blank(record) || len(record) < h.least && footer.MatchString(record[0]) {
+				continue
 			}
-			block = db.Block{Columns: make([]db.Vector, len(h.fields))}
+			if err := h.check(record); err != nil {
+				return fmt.Errorf("line %d %w", line, err)
+			}
+			if !visit(record, line) {
+				return nil
+			}
 		}
+	})
+}
+
+func blank[S ~string | ~[]byte](fields []S) bool {
+	return !slices.ContainsFunc(fields, func(field S) bool { return strings.TrimSpace(string(field)) != "" })
+}
+
+func (h *header) check(record []string) error {
+	if len(record) < h.least || len(record) > h.most && !blank(record[h.most:]) {
+		return fmt.Errorf("has %s and the header has %d; the file may be cut short, or a value may need quotes", words.Count(len(record), "field"), h.most)
 	}
-	if block.Rows > 0 && !emit(block) {
-		return errEnough
+	for _, at := range h.fields {
+		if !utf8.ValidString(record[at]) {
+			return errors.New("is not UTF-8; save the file as CSV UTF-8")
+		}
 	}
 	return nil
 }
 
-// Match implements db.Source. It is asked only about keys that Scan did not find, so it checks that the file is the same.
+// Match implements db.Source. It is asked only about keys that Scan did not find, so it checks
+// that the file is the same. A blank key counts as found, since it cannot be told from an empty line.
 func (f *File) Match(_ context.Context, _ db.Rows, _ []db.Column, keys []db.Key) ([]bool, error) {
-	return make([]bool, len(keys)), f.unchanged()
+	found := make([]bool, len(keys))
+	for i, key := range keys {
+		found[i] = blank(key.Values())
+	}
+	return found, f.unchanged()
 }
 
 func (f *File) unchanged() error {

@@ -26,6 +26,8 @@ type Options struct {
 	Zone *time.Location
 	// UUIDSwap says that binary UUIDs have their time fields swapped.
 	UUIDSwap bool
+	// Roughly compares text by its letters and digits alone. It is for finding near misses.
+	Roughly bool
 }
 
 // Codec brings the keys of both sides into one form.
@@ -70,9 +72,11 @@ func (p pair) within(classes ...db.Class) bool {
 
 func formOf(p pair, o Options) form {
 	switch {
+	case isText(p[0]) && isText(p[1]) && o.Roughly:
+		return rough{}
 	case isText(p[0]) && isText(p[1]):
 		return verbatim{text: true, trim: p[0].Padded || p[1].Padded}
-	case isWhole(p[0]) && isWhole(p[1]), p[0].Class == p[1].Class && (p[0].Class == db.UUID || p[0].Class == db.Binary):
+	case p[0].Class == p[1].Class && (isWhole(p[0]) || p[0].Class == db.UUID || p[0].Class == db.Binary):
 		return verbatim{}
 	case p.within(db.Integer, db.Bool, db.Decimal):
 		return number{p}

@@ -32,6 +32,8 @@ type Diff struct {
 // Compare goes through the sets part by part.
 func Compare(ctx context.Context, s Sets) (Diff, error) {
 	store := s.Source.store
+	columns := s.Source.codec.Columns
+	orders := [3]order{columns[Warehouse], columns[Warehouse], columns[Source]}
 	var runs [3][parts]*List
 	var next, sourceOnly atomic.Int64
 	g, ctx := errgroup.WithContext(ctx)
@@ -42,7 +44,7 @@ func Compare(ctx context.Context, s Sets) (Diff, error) {
 				unmatched, err := c.compare(part)
 				for i := range runs {
 					var sortErr error
-					runs[i][part], sortErr = c.found[i].sorted(store)
+					runs[i][part], sortErr = c.found[i].sorted(store, orders[i])
 					err = errors.Join(err, sortErr)
 				}
 				if sourceOnly.Add(unmatched); err != nil || ctx.Err() != nil {
@@ -58,7 +60,7 @@ func Compare(ctx context.Context, s Sets) (Diff, error) {
 	d := Diff{SourceOnly: sourceOnly.Load()}
 	for i, into := range []**List{&d.Missing, &d.Found, &d.Extra} {
 		var err error
-		if *into, err = merge(store, runs[i][:]); err != nil {
+		if *into, err = merge(store, orders[i], runs[i][:]); err != nil {
 			return d, err
 		}
 	}

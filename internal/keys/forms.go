@@ -2,12 +2,18 @@ package keys
 
 import (
 	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
@@ -19,7 +25,7 @@ func (f number) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
 	if isWhole(f.pair[side]) {
 		return strconv.AppendInt(to, v.Int(), 10), true
 	}
-	v = bytes.TrimSpace(v)
+	v = f.spelledOut(side, bytes.TrimSpace(v))
 	negative := len(v) > 0 && v[0] == '-'
 	if negative || len(v) > 0 && v[0] == '+' {
 		v = v[1:]
@@ -41,6 +47,24 @@ func (f number) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
 	return to, true
 }
 
+// spelledOut gives digits for a truth value, and for an engine's own exponent.
+// In text an exponent stays unreadable: a spreadsheet writes one when it has dropped digits.
+func (f number) spelledOut(side Side, v db.Value) db.Value {
+	if f.pair[1-side].Class == db.Bool {
+		if truth, err := strconv.ParseBool(string(v)); err == nil && truth {
+			return db.Value("1")
+		} else if err == nil {
+			return db.Value("0")
+		}
+	}
+	if c := &f.pair[side]; c.Untyped && c.Class == db.Decimal && bytes.IndexByte(v, 'e') > 0 {
+		if n, err := strconv.ParseFloat(string(v), 64); err == nil && math.Abs(n) < 1 {
+			return strconv.AppendFloat(nil, n, 'f', -1, 64)
+		}
+	}
+	return v
+}
+
 func digits(text []byte) bool {
 	return !slices.ContainsFunc(text, func(c byte) bool { return c < '0' || c > '9' })
 }
@@ -56,10 +80,11 @@ func (f number) native(side Side, canonical []byte) (db.Value, bool) {
 // rounded looks only at the source: a load rounds 1.234 to 1.23, but never makes 1.234 of 1.23.
 func (f number) rounded(side Side, canonical []byte) bool {
 	point, w := bytes.IndexByte(canonical, '.'), f.pair[Warehouse]
-	return side == Source && point >= 0 && w.Class != db.Text && !w.Untyped && w.Scale >= 0 && len(canonical)-point-1 > w.Scale
+	return side == Source && point >= 0 && w.Class != db.Text && w.Scale >= 0 && len(canonical)-point-1 > w.Scale
 }
 
-// identifier compares UUIDs as 16 bytes. Between text and binary, anything else is compared as it is.
+// identifier compares UUIDs as 16 bytes. Between text and binary, anything
+// else is compared as it is, or as the bytes that it spells after 0x or \x.
 type identifier struct {
 	pair
 	swap bool
@@ -68,14 +93,25 @@ type identifier struct {
 func (f identifier) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
 	switch class := f.pair[side].Class; {
 	case len(v) == len(uuid.Nil) && class == db.Binary && f.swap:
-		return append(append(append(append(to, v[4:8]...), v[2:4]...), v[:2]...), v[8:]...), true
+		return unswapped(to, v), true
 	case len(v) == len(uuid.Nil) && class != db.Text:
 		return append(to, v...), true
 	}
 	if id, err := uuid.ParseBytes(bytes.TrimSpace(v)); err == nil {
 		return append(to, id[:]...), true
 	}
+	if len(v) >= 2 && (v[0] == '0' || v[0] == '\\') && v[1] == 'x' {
+		if raw, err := hex.DecodeString(string(v[2:])); err == nil && len(raw) == len(uuid.Nil) && f.swap {
+			return unswapped(to, raw), true
+		} else if err == nil {
+			return append(to, raw...), len(raw) == len(uuid.Nil) || f.pair[1-side].Class != db.UUID
+		}
+	}
 	return append(to, v...), f.pair[1-side].Class != db.UUID
+}
+
+func unswapped(to, v []byte) []byte {
+	return append(append(append(append(to, v[4:8]...), v[2:4]...), v[:2]...), v[8:]...)
 }
 
 func (f identifier) native(side Side, v []byte) (db.Value, bool) {
@@ -106,11 +142,15 @@ func (f moment) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
 		_, offset := t.In(f.zone).Zone()
 		t = t.Add(time.Duration(offset) * time.Second)
 	}
-	return append(to, db.IntValue(t.UnixMicro())...), ok && t.Year() > 0
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(to, uint64(t.Unix())), uint32(t.Nanosecond())), ok && t.Year() > 0
+}
+
+func timeOf(canonical []byte) time.Time {
+	return time.Unix(db.Value(canonical).Int(), int64(binary.BigEndian.Uint32(canonical[8:]))).UTC()
 }
 
 func (f moment) native(side Side, canonical []byte) (db.Value, bool) {
-	t, c := time.UnixMicro(db.Value(canonical).Int()).UTC(), f.pair[side]
+	t, c := timeOf(canonical), f.pair[side]
 	midnight := t.Equal(t.Truncate(24 * time.Hour))
 	switch {
 	case c.Class == db.Instant:
@@ -118,19 +158,37 @@ func (f moment) native(side Side, canonical []byte) (db.Value, bool) {
 	case c.Class == db.Date || c.Class == db.Text && f.pair[1-side].Class == db.Date:
 		return db.Value(t.Format(db.DayLayout)), midnight
 	}
-	return db.Value(t.Format(db.TimeLayout)), true
+	return db.Value(t.Format(db.TimeLayout + "999")), true
 }
 
 // rounded looks at both sides, since either may have been loaded with more digits than the other kept.
 func (f moment) rounded(side Side, canonical []byte) bool {
-	other, unit := f.pair[1-side], int64(1)
+	other, unit := &f.pair[1-side], time.Nanosecond
 	switch {
 	case other.Class == db.Date:
-		unit = (24 * time.Hour).Microseconds()
+		unit = 24 * time.Hour
 	case other.Class != db.Text && other.Scale >= 0:
-		for range 6 - other.Scale {
+		for range 9 - other.Scale {
 			unit *= 10
 		}
 	}
-	return db.Value(canonical).Int()%unit != 0
+	t := timeOf(canonical)
+	return !t.Equal(t.Truncate(unit))
+}
+
+// rough is what is left of text after a spreadsheet, or a person, may have changed its
+// case, accents, spaces, punctuation or leading zeros, or made a decimal of it.
+type rough struct{ verbatim }
+
+func (rough) canonical(to []byte, _ Side, v db.Value) ([]byte, bool) {
+	start := len(to)
+	if whole, fraction, ok := bytes.Cut(v, []byte(".")); ok && digits(whole) && digits(fraction) {
+		v = slices.Concat(whole, bytes.TrimRight(fraction, "0"))
+	}
+	for _, r := range string(norm.NFKD.Bytes(v)) {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) && (r != '0' || len(to) > start) {
+			to = utf8.AppendRune(to, unicode.ToLower(r))
+		}
+	}
+	return to, true
 }

@@ -2,7 +2,6 @@ package keys
 
 import (
 	"bytes"
-	"container/heap"
 	"encoding/binary"
 	"iter"
 	"slices"
@@ -116,11 +115,16 @@ func (l *List) Filter(n int, keep func([]Item) ([]bool, error)) (*List, error) {
 
 // order goes by the bytes of each value, which for most keys is the order of
 // their index. Neighbours in a batch are then neighbours on disk.
-func order(a, b db.Key) int {
-	for len(a) > 0 {
+type order []db.Column
+
+func (o order) compare(a, b db.Key) int {
+	for i := range o {
 		var x, y db.Value
 		x, a = a.Next()
 		y, b = b.Next()
+		if len(x) != len(y) && o[i].Class == db.Decimal {
+			return len(x) - len(y)
+		}
 		if c := bytes.Compare(x, y); c != 0 {
 			return c
 		}
@@ -147,8 +151,8 @@ func (g *gathered) add(key db.Key) {
 }
 
 // sorted empties g into a list.
-func (g *gathered) sorted(s *Store) (*List, error) {
-	slices.SortFunc(g.items, func(a, b Item) int { return order(a.Key, b.Key) })
+func (g *gathered) sorted(s *Store, o order) (*List, error) {
+	slices.SortFunc(g.items, func(a, b Item) int { return o.compare(a.Key, b.Key) })
 	l := s.NewList()
 	for i, item := range g.items {
 		if i+1 < len(g.items) && bytes.Equal(g.items[i+1].Key, item.Key) {
@@ -161,42 +165,43 @@ func (g *gathered) sorted(s *Store) (*List, error) {
 	return l, nil
 }
 
-type head struct {
-	Item
-	cursor *Cursor
-}
-
-type heads []head
-
-func (h heads) Len() int           { return len(h) }
-func (h heads) Less(i, j int) bool { return order(h[i].Key, h[j].Key) < 0 }
-func (h heads) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *heads) Push(x any)        { *h = append(*h, x.(head)) }
-func (h *heads) Pop() any          { *h = (*h)[:len(*h)-1]; return nil }
-
-func merge(s *Store, runs []*List) (*List, error) {
-	var h heads
+// merge joins sorted lists through a heap of their first items.
+func merge(s *Store, o order, runs []*List) (*List, error) {
+	type head struct {
+		Item
+		cursor *Cursor
+	}
+	var heads []*head
 	for _, run := range runs {
 		c := run.Cursor()
 		if item, err := c.Next(); err != nil {
 			return nil, err
 		} else if item.Key != nil {
-			heap.Push(&h, head{item, c})
+			heads = append(heads, &head{item, c})
 		}
 	}
+	slices.SortFunc(heads, func(a, b *head) int { return o.compare(a.Key, b.Key) })
 	merged := s.NewList()
-	for len(h) > 0 {
-		err := merged.Append(h[0].Item)
+	for len(heads) > 0 {
+		least := heads[0]
+		err := merged.Append(least.Item)
 		if err == nil {
-			h[0].Item, err = h[0].cursor.Next()
+			least.Item, err = least.cursor.Next()
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case h[0].Key == nil:
-			heap.Pop(&h)
-		default:
-			heap.Fix(&h, 0)
+		}
+		if least.Key == nil {
+			heads[0], heads = heads[len(heads)-1], heads[:len(heads)-1]
+		}
+		for i, child := 0, 1; child < len(heads); i, child = child, 2*child+1 {
+			if child+1 < len(heads) && o.compare(heads[child+1].Key, heads[child].Key) < 0 {
+				child++
+			}
+			if o.compare(heads[i].Key, heads[child].Key) <= 0 {
+				break
+			}
+			heads[i], heads[child] = heads[child], heads[i]
 		}
 	}
 	return merged, nil

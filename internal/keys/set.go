@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
@@ -17,6 +18,8 @@ type Set struct {
 	Rows, Null, Unreadable int64
 	// Rounded names a column with a value that the other side could only hold rounded.
 	Rounded string
+	// FirstUnreadable is the place of that row among those added, from 1.
+	FirstUnreadable int64
 
 	store    *Store
 	codec    *Codec
@@ -42,7 +45,7 @@ func (s *Set) Add(b db.Block) error {
 		return s.addPlain(b.Columns[0])
 	}
 	columns := append([]db.Vector(nil), b.Columns...)
-	for range b.Rows {
+	for row := range b.Rows {
 		null, readable := false, true
 		s.canonical, s.key = s.canonical[:0], s.key[:0]
 		for i, f := range s.codec.forms {
@@ -52,7 +55,9 @@ func (s *Set) Add(b db.Block) error {
 				continue
 			}
 			start := len(s.canonical)
-			if s.canonical, readable = f.canonical(s.canonical, s.side, v); readable && f.rounded(s.side, s.canonical[start:]) {
+			if s.canonical, readable = f.canonical(s.canonical, s.side, v); !readable {
+				null = s.side == Source && spellsNull(v)
+			} else if f.rounded(s.side, s.canonical[start:]) {
 				s.Rounded = s.codec.Columns[s.side][i].Name
 			}
 			s.canonical = binary.LittleEndian.AppendUint32(s.canonical, uint32(len(s.canonical)-start))
@@ -60,12 +65,20 @@ func (s *Set) Add(b db.Block) error {
 		if null {
 			s.Null++
 		} else if !readable {
-			s.Unreadable++
+			if s.Unreadable++; s.Unreadable == 1 {
+				s.FirstUnreadable = s.Rows - int64(b.Rows-row-1)
+			}
 		} else if err := s.put(xxh3.HashSeed(s.canonical, s.store.seed), s.key); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// spellsNull knows how exports write NULL.
+func spellsNull(v db.Value) bool {
+	v = bytes.TrimSpace(v)
+	return len(v) == 0 || string(v) == `\N` || bytes.EqualFold(v, []byte("NULL"))
 }
 
 // addPlain is the common case: one column whose bytes are its value.

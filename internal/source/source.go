@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -30,16 +29,20 @@ type Table struct {
 	Keys
 	// Log is the source's own record of deletes, if the rule names one.
 	Log *Keys
-	// Reader is nil for a file, and Exported is nil for a database.
-	Reader   db.Reader
-	Exported *time.Time
-	Close    func()
+	// One of Reader and File is set.
+	Reader db.Reader
+	File   *keyfile.File
+	Close  func()
 }
 
 // Blame says that an error is the source's.
 func (t *Table) Blame(err error) error {
-	if _, refused := errors.AsType[*job.Refusal](err); err == nil || refused {
+	if _, refused := errors.AsType[*job.Refusal](err); err == nil || refused || t.File != nil {
 		return err
+	}
+	if errors.Is(err, db.ErrRaced) {
+		// The table was replaced under the read. As after a lock, the cure is to start again.
+		err = &db.Error{Kind: db.ErrLocked, Message: err.Error()}
 	}
 	return fmt.Errorf("reading %s: %w", t.Name, err)
 }
@@ -151,7 +154,7 @@ func openFile(path string, rule policy.Reconcile, key []db.Ident) (*Table, error
 	if err != nil {
 		return nil, err
 	}
-	return &Table{Source: f, Keys: Keys{f.Table.Name.Table, db.Rows{Table: f.Table}, f.Table.Columns}, Exported: &f.Written, Close: func() {}}, nil
+	return &Table{Source: f, Keys: Keys{f.Table.Name.Table, db.Rows{Table: f.Table}, f.Table.Columns}, File: f, Close: func() {}}, nil
 }
 
 func (c *connection) resolve(ctx context.Context, t *Table, rule policy.Reconcile, table db.Name, key []db.Ident) (err error) {

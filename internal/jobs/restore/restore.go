@@ -26,6 +26,8 @@ type Request struct {
 	SkipConflicts bool
 	Protect       policy.Duration
 	Rule          policy.Rule
+	// Tables are all those that the command restores.
+	Tables []db.Name
 }
 
 // Unit restores one table from all its copies.
@@ -54,7 +56,11 @@ func Unit(copies []ledger.Copy, req Request) job.Unit {
 		if r.found {
 			return nil
 		}
-		return v.Submit(ctx, job.Task{Step: job.Kept(v.Step(result.ActionRestore), "no such row is waiting to be restored")})
+		step := job.Kept(v.Step(result.ActionRestore), "no such row is waiting to be restored")
+		if r.older > 0 {
+			job.Warn(&step, "older_removals", "%s", olderRemovals(r.older))
+		}
+		return v.Submit(ctx, job.Task{Step: step})
 	}}
 }
 
@@ -70,76 +76,77 @@ type restorer struct {
 	live   *db.Table
 	copies []held
 	found  bool
+	// older counts the rows that a later removal of their key stands in front of.
+	older int64
 }
 
 func (r *restorer) restore(ctx context.Context, step *result.Step, c held) error {
 	step.CopyTable, step.Reason = c.Name.String(), "from "+c.Name.String()
-	rows, err := r.wanted(ctx, c)
-	if err == nil {
-		step.Rows, err = r.v.DB.Count(ctx, rows)
-	}
+	rows, err := r.wanted(ctx, step, c)
 	if r.found = r.found || err != nil || step.Rows > 0; err != nil || step.Rows == 0 {
 		return err
 	}
 	if err := cmp.Or(r.v.Changeable(step, r.live, db.OnInsert, true), r.fits(step, c)); err != nil {
 		return err
 	}
-	taken, whole := r.taken(c)
-	conflicts, err := r.v.DB.Count(ctx, rows.And(taken))
-	switch {
-	case err != nil:
+	parts, err := r.clear(ctx, step, c, rows)
+	if err != nil {
 		return err
-	case conflicts > 0 && !r.SkipConflicts:
-		return job.Refuse(result.GuardConflict, "%s already has the key of %s of the %s, and restore never overwrites",
-			r.live.Name, words.Number(conflicts), words.Count(step.Rows, "row")).Unless("--on-conflict skip")
-	case conflicts == step.Rows:
-		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "the key of every row is taken")})
-	case conflicts > 0:
-		step.Rows, step.Reason = step.Rows-conflicts, fmt.Sprintf("%s; %s skipped, since their keys are taken", step.Reason, words.Count(conflicts, "row"))
-		job.Accept(step, result.GuardConflict)
+	}
+	if step.Rows == 0 {
+		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "%s", step.Reason)})
 	}
 	until := r.Protect.After(r.v.Started.In(r.v.Now.Location()))
 	if !r.Protect.IsZero() {
 		step.Reason += "; left alone until " + words.Time(until.Truncate(time.Second))
 	}
-	return r.v.Submit(ctx, job.Task{
-		Step: *step, Rows: r.ops(c, rows.And(db.Not{Pred: taken}), until, whole),
-		Record: job.Once(func(ctx context.Context, tx db.Tx) error { return r.v.Ledger.Protect(ctx, tx, c.Copy, until) }),
-	})
+	task := job.Task{Step: *step, Record: job.Once(func(ctx context.Context, tx db.Tx) error { return r.v.Ledger.Protect(ctx, tx, c.Copy, until) })}
+	for _, part := range parts {
+		task.Rows = append(task.Rows, r.ops(c, part, until)...)
+	}
+	return r.v.Submit(ctx, task)
 }
 
-func (r *restorer) wanted(ctx context.Context, c held) (db.Rows, error) {
+// wanted counts into the step the rows that the request is for.
+func (r *restorer) wanted(ctx context.Context, step *result.Step, c held) (db.Rows, error) {
 	where, err := job.Check(ctx, r.v.DB, c.table, "--where", r.Where)
 	rows := db.Rows{Table: c.table}.And(db.Null{Column: ledger.RestoredAt}, where)
 	if r.Run != "" {
-		return rows.And(db.Is(ledger.RunID, db.Equal, r.Run)), err
+		rows = rows.And(db.Is(ledger.RunID, db.Equal, r.Run))
 	}
-	_, key := job.SharedKey(r.live, c.table, c.Copy)
-	for _, other := range r.copies {
-		if same := other.table.Named(db.Names(key)...); key != nil && len(same) == len(key) && other.Generation >= c.Generation {
-			rows = rows.And(db.Not{Pred: db.Related{Rows: db.Rows{Table: other.table}, Outer: key, Inner: same, Later: []db.Column{ledger.RemovedAt}}})
-		}
+	if err == nil {
+		step.Rows, err = r.v.DB.Count(ctx, rows)
+	}
+	if err != nil || r.Run != "" || step.Rows == 0 {
+		return rows, err
+	}
+	all := step.Rows
+	rows = rows.And(r.latest(c))
+	step.Rows, err = r.v.DB.Count(ctx, rows)
+	r.older += all - step.Rows
+	if step.Rows < all {
+		job.Warn(step, "older_removals", "%s", olderRemovals(all-step.Rows))
 	}
 	return rows, err
 }
 
-// taken holds for copied rows whose key the table has. Where no constraint says
-// what that key is, rows may share it, and must go back in one batch.
-func (r *restorer) taken(c held) (taken db.Or, whole bool) {
-	for _, ix := range r.live.Indexes {
-		if key := c.table.Named(ix.Columns...); ix.Unique && len(key) == len(ix.Columns) {
-			taken = append(taken, db.Related{Rows: db.Rows{Table: r.live}, Outer: key, Inner: r.live.Named(ix.Columns...)})
+func olderRemovals(n int64) string {
+	return fmt.Sprintf("left in the copy: %s of keys that were removed again later; --run restores a given removal", words.Count(n, "row"))
+}
+
+// latest holds for the rows of each key's last removal.
+func (r *restorer) latest(c held) (all db.Pred) {
+	_, key := job.SharedKey(r.live, c.table, c.Copy)
+	for _, other := range r.copies {
+		if same := other.table.Named(db.Names(key)...); key != nil && len(same) == len(key) && other.Generation >= c.Generation {
+			all = db.All(all, db.Not{Pred: db.Related{Rows: db.Rows{Table: other.table}, Outer: key, Inner: same, Later: []db.Column{ledger.RemovedAt}}})
 		}
 	}
-	inTable, inCopy := job.SharedKey(r.live, c.table, c.Copy)
-	if taken != nil || inTable == nil {
-		return taken, false
-	}
-	return db.Or{db.Related{Rows: db.Rows{Table: r.live}, Outer: inCopy, Inner: inTable}}, true
+	return all
 }
 
 // ops marks the rows in the copy and inserts exactly those.
-func (r *restorer) ops(c held, rows db.Rows, until time.Time, whole bool) (ops []job.RowOp) {
+func (r *restorer) ops(c held, rows db.Rows, until time.Time) (ops []job.RowOp) {
 	change := db.Change{Verb: db.Update, Set: []db.Assign{
 		{Field: db.Field{Column: ledger.RestoredAt, Replacement: new(db.Stamp(r.v.Started))}},
 		{Field: db.Field{Column: ledger.ProtectedUntil, Replacement: new(db.Stamp(until))}},
@@ -151,18 +158,14 @@ func (r *restorer) ops(c held, rows db.Rows, until time.Time, whole bool) (ops [
 				change.Copy.From, change.Copy.To = append(change.Copy.From, c.table.Named(name)...), append(change.Copy.To, to)
 			}
 		}
-		if rooted := r.rooted(c); rooted != nil && !whole {
+		if rooted := r.rooted(c); rooted != nil {
 			first := change
 			first.Rows = change.Rows.And(rooted)
 			op := job.Walking(r.v, first)
 			op.Again = true
 			ops = append(ops, op)
 		}
-		op := job.Walking(r.v, change)
-		if whole {
-			op.Walk = job.Whole
-		}
-		ops = append(ops, op)
+		ops = append(ops, job.Walking(r.v, change))
 	}
 	return ops
 }
@@ -170,8 +173,8 @@ func (r *restorer) ops(c held, rows db.Rows, until time.Time, whole bool) (ops [
 // rooted holds for rows whose parents within the table are already back.
 func (r *restorer) rooted(c held) (all db.Pred) {
 	for _, fk := range r.live.References {
-		if own := c.table.Named(fk.ChildColumns...); fk.Parent == r.live.Name && len(own) == len(fk.ChildColumns) {
-			all = db.All(all, db.Or{db.Not{Pred: db.NotNull(own...)}, db.Related{Rows: db.Rows{Table: r.live}, Outer: own, Inner: r.live.Named(fk.ParentColumns...)}})
+		if fk.Parent == r.live.Name {
+			all = db.All(all, hasParent(c, fk, r.live))
 		}
 	}
 	return all

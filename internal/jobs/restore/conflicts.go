@@ -1,0 +1,101 @@
+package restore
+
+import (
+	"context"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// clear leaves out the rows that cannot go back, or refuses. The rest come in parts, to be restored in order.
+func (r *restorer) clear(ctx context.Context, step *result.Step, c held, rows db.Rows) ([]db.Rows, error) {
+	rows, err := r.withParents(ctx, step, c, rows)
+	if err != nil {
+		return nil, err
+	}
+	var parts []db.Rows
+	var fit int64
+	for _, free := range r.free(c) {
+		n, err := r.v.DB.Count(ctx, rows.And(free))
+		if err != nil {
+			return nil, err
+		}
+		parts, fit = append(parts, rows.And(free)), fit+n
+	}
+	if fit < step.Rows && !r.SkipConflicts {
+		return nil, job.Refuse(result.GuardConflict, "%s already has the key of %s of the %s, and restore never overwrites",
+			r.live.Name, words.Number(step.Rows-fit), words.Count(step.Rows, "row")).Unless("--on-conflict skip")
+	}
+	skip(step, step.Rows-fit, "the key is taken")
+	return parts, nil
+}
+
+func skip(step *result.Step, n int64, why string) {
+	if n > 0 {
+		step.Rows, step.Reason = step.Rows-n, step.Reason+"; "+words.Count(n, "row")+" skipped, since "+why
+		job.Accept(step, result.GuardConflict)
+	}
+}
+
+// free has conditions, which exclude each other, for the copied rows that would collide with nothing.
+func (r *restorer) free(c held) []db.Pred {
+	live := db.Rows{Table: r.live}
+	var unused db.Pred
+	for _, ix := range r.live.Indexes {
+		if key := c.table.Named(ix.Columns...); ix.Unique && len(key) == len(ix.Columns) {
+			unused = db.All(unused, db.Not{Pred: db.Related{Rows: live, Outer: key, Inner: r.live.Named(ix.Columns...)}})
+		}
+	}
+	inTable, inCopy := job.SharedKey(r.live, c.table, c.Copy)
+	if unused != nil || inTable == nil {
+		return []db.Pred{unused}
+	}
+	// Without a constraint rows may share a key, and one that a restore put back is no obstacle to the others.
+	taken := db.Related{Rows: live, Outer: inCopy, Inner: inTable}
+	back := db.Rows{Table: c.table}.And(db.NotNull(ledger.RestoredAt), db.Or{db.Is(ledger.RestoredAt, db.Equal, db.Stamp(r.v.Started)), r.latest(c)})
+	return []db.Pred{db.Not{Pred: taken}, db.All(taken, db.Related{Rows: back, Outer: inCopy, Inner: inCopy})}
+}
+
+// withParents deals with rows that reference what another table no longer has.
+func (r *restorer) withParents(ctx context.Context, step *result.Step, c held, rows db.Rows) (db.Rows, error) {
+	for _, fk := range r.live.References {
+		// In a dry run, the parents that would be back by now are not.
+		if fk.Parent == r.live.Name || r.v.DryRun && slices.Contains(r.Tables, fk.Parent) {
+			continue
+		}
+		parent, err := r.v.Table(ctx, fk.Parent)
+		if err != nil {
+			return rows, err
+		}
+		has := hasParent(c, fk, parent)
+		if has == nil {
+			continue
+		}
+		n, err := r.v.DB.Count(ctx, rows.And(has))
+		switch {
+		case err != nil:
+			return rows, err
+		case n == step.Rows:
+			continue
+		case !r.SkipConflicts:
+			return rows, job.Refuse(result.GuardConflict, "%s lacks the parent of %s of the %s, through %s; restore that table first, or the whole run with --run",
+				fk.Parent, words.Number(step.Rows-n), words.Count(step.Rows, "row"), fk).Unless("--on-conflict skip")
+		}
+		skip(step, step.Rows-n, fk.Parent.String()+" lacks the parent")
+		rows = rows.And(has)
+	}
+	return rows, nil
+}
+
+// hasParent holds for copied rows that satisfy a foreign key. It is nil if the copy lacks the key's columns.
+func hasParent(c held, fk db.ForeignKey, parent *db.Table) db.Pred {
+	own, theirs := c.table.Named(fk.ChildColumns...), parent.Named(fk.ParentColumns...)
+	if len(own) != len(fk.ChildColumns) || len(theirs) != len(own) {
+		return nil
+	}
+	return db.Or{db.Not{Pred: db.NotNull(own...)}, db.Related{Rows: db.Rows{Table: parent}, Outer: own, Inner: theirs}}
+}

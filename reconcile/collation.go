@@ -1,0 +1,104 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/keys"
+)
+
+// loosely spares the keys that the warehouse's own collation matches with one of the source's.
+func (r *reconciler) loosely(ctx context.Context, sets *keys.Sets, diff keys.Diff) (keys.Diff, error) {
+	if diff.Missing.Rows == 0 && r.tag == nil {
+		return diff, nil
+	}
+	sets.Also = r.store.NewSet(r.codec, keys.Warehouse, false)
+	like := func(spellings []db.Key) db.Rows { return r.rows.And(db.In{Columns: r.key, Keys: spellings}) }
+	for items, err := range diff.Extra.Chunks(maxBatch) {
+		if err == nil {
+			translated, _ := r.translate(keys.Of(items), keys.Source)
+			err = fill(ctx, sets.Also, r.v.DB, like(translated), r.key, job.Unseen{})
+		}
+		if err != nil {
+			return diff, err
+		}
+	}
+	// Rows may also match a source key that has its exact twin in the warehouse.
+	for items, err := range diff.Missing.Chunks(maxBatch) {
+		if err == nil && r.rows.Table.IsUnique(r.key) {
+			break
+		}
+		var twins []db.Key
+		if err == nil {
+			twins, err = r.twins(ctx, like(keys.Of(items)), items)
+		}
+		for chunk := range slices.Chunk(twins, maxBatch) {
+			err = cmp.Or(err, fill(ctx, sets.Also, r.v.DB, like(chunk), r.key, job.Unseen{}))
+		}
+		if err != nil {
+			return diff, err
+		}
+	}
+	if sets.Also.Rows == 0 {
+		return diff, nil
+	}
+	again, err := keys.Compare(ctx, *sets)
+	if err == nil {
+		r.matchedLoosely(diff.Missing.Keys - again.Missing.Keys + again.Found.Keys - diff.Found.Keys)
+	}
+	return again, err
+}
+
+// twins lists the other keys among the rows that the source does have.
+func (r *reconciler) twins(ctx context.Context, rows db.Rows, absent []keys.Item) ([]db.Key, error) {
+	seen := map[string]bool{}
+	for _, item := range absent {
+		seen[string(item.Key)] = true
+	}
+	var others, twins []db.Key
+	for block, err := range r.v.DB.Scan(ctx, rows, r.key) {
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range block.Keys() {
+			if !seen[string(key)] {
+				seen[string(key)], others = true, append(others, key)
+			}
+		}
+	}
+	present, err := r.present(ctx, others)
+	for i := range present {
+		// A source that cannot be asked gets the benefit of the doubt.
+		if present[i] || !r.codec.Askable(keys.Source) || r.src.File != nil {
+			twins = append(twins, others[i])
+		}
+	}
+	return twins, err
+}
+
+// returnedLoosely adds to the found keys those of tagged rows that only the source's own collation matches.
+func (r *reconciler) returnedLoosely(ctx context.Context, sets keys.Sets, found *keys.List) error {
+	rest, err := keys.Compare(ctx, keys.Sets{Source: sets.Source, Also: sets.Also, Missing: sets.Found})
+	if err != nil {
+		return err
+	}
+	for items, err := range rest.Missing.Chunks(maxBatch) {
+		var present []bool
+		if err == nil {
+			present, err = r.present(ctx, keys.Of(items))
+		}
+		for i := range present {
+			if present[i] {
+				err = cmp.Or(err, found.Append(items[i]))
+				r.matchedLoosely(1)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/keys"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// trustKeys refuses where a live row's key could have been misread.
+func (r *reconciler) trustKeys(ctx context.Context, sets keys.Sets, diff keys.Diff) error {
+	if diff.Missing.Rows == 0 {
+		return nil
+	}
+	if sets.Source.Rows == sets.Source.Null {
+		return r.emptySource()
+	}
+	if column := cmp.Or(sets.Source.Rounded, sets.Missing.Rounded); column != "" {
+		return r.v.Risk(r.step, result.GuardKeyTypes, "%s has more digits on one side than the other can hold, so a load may have rounded the key; %s", column,
+			r.cure("compare with a view that rounds it the same way", "export it as the warehouse holds it, without thousands separators"))
+	}
+	if n := sets.Source.Unreadable; n > 0 && slices.ContainsFunc(r.src.Key, isText) {
+		where := ""
+		if r.src.File != nil {
+			where = fmt.Sprint(", the first on line ", r.src.File.Line(sets.Source.FirstUnreadable))
+		}
+		return r.v.Risk(r.step, result.GuardKeyTypes, "%s has %s that cannot be read as the warehouse's %s%s, and that may be live rows written another way; %s",
+			r.src.Name, words.Count(n, "key"), db.List(r.key), where,
+			r.cure("correct them, or leave them out with source_where", "write numbers as 1234.5 and dates as 2024-01-31, and remove totals and notes"))
+	}
+	for i, own := range r.key {
+		if other := r.src.Key[i]; (own.Class == db.Other || other.Class == db.Other) && own.Type != other.Type {
+			return r.v.Risk(r.step, result.GuardKeyTypes, "%s (%s) and the source's %s (%s) can be compared only as text, which the two may spell differently; compare with a view that casts it",
+				own.Name, own.Type, other.Name, other.Type)
+		}
+	}
+	if r.textFromFile() && diff.Extra.Keys > 0 {
+		return r.nearMisses(ctx, diff)
+	}
+	return nil
+}
+
+func (r *reconciler) cure(forDatabase, forFile string) string {
+	if r.src.File != nil {
+		return forFile
+	}
+	return forDatabase
+}
+
+func isText(c db.Column) bool { return c.Class == db.Text || c.Class == db.Enum }
+
+func (r *reconciler) textFromFile() bool { return r.src.File != nil && slices.ContainsFunc(r.key, isText) }
+
+// nearMisses refuses a file in which a spreadsheet seems to have respelled keys, as it makes 7 of 007.
+func (r *reconciler) nearMisses(ctx context.Context, diff keys.Diff) error {
+	options := r.keyOptions()
+	options.Roughly = true
+	codec, err := keys.NewCodec(r.key, r.src.Key, options)
+	if err != nil {
+		return err
+	}
+	sets := keys.Sets{Source: r.store.NewSet(codec, keys.Source, false), Found: r.store.NewSet(codec, keys.Warehouse, true)}
+	if err := cmp.Or(refill(sets.Source, diff.Extra), refill(sets.Found, diff.Missing)); err != nil {
+		return err
+	}
+	near, err := keys.Compare(ctx, sets)
+	if err != nil || near.Found.Keys == 0 {
+		return err
+	}
+	return r.v.Risk(r.step, result.GuardKeyTypes, "%s has %s of the warehouse only with other case, accents, spaces, punctuation or leading zeros, as a spreadsheet would change them; export %s again as plain text",
+		r.src.Name, words.Count(near.Found.Keys, "key"), db.List(r.src.Key))
+}
