@@ -85,7 +85,8 @@ func (s *restoring) work(ctx context.Context, r *run) error {
 		return nil
 	}
 	var units []job.Unit
-	for _, name := range slices.SortedFunc(maps.Keys(s.copies), db.Name.Compare) {
+	s.Tables = slices.SortedFunc(maps.Keys(s.copies), db.Name.Compare)
+	for _, name := range s.Tables {
 		units = append(units, restore.Unit(s.copies[name], s.Request))
 	}
 	return r.do(ctx, units, job.ParentsFirst)
