@@ -10,12 +10,12 @@ import (
 )
 
 func init() {
-	register[restoreCmd](70, "restore", "Put moved rows back. Changes nothing without --apply.")
+	register[restoreCmd](70, "restore", "Put moved or archived rows back. Changes nothing without --apply.")
 }
 
 type restoreCmd struct {
 	Table      db.Pattern      `arg:"" optional:"" help:"The table to restore into."`
-	RunID      string          `name:"run" placeholder:"ID" help:"Restore what this run moved: an id, the start of one, or \"last\"."`
+	RunID      string          `name:"run" placeholder:"ID" help:"Restore what this run moved or archived: an id, the start of one, or \"last\"."`
 	Where      db.Raw          `placeholder:"SQL" help:"Restore only these rows."`
 	OnConflict string          `enum:"refuse,skip" default:"refuse" placeholder:"refuse|skip" help:"What to do when a row's key is in use again (default refuse)."`
 	Protect    policy.Duration `default:"7 days" placeholder:"TIME" help:"Keep restored rows from reconcile and row retention this long (default 7 days)."`

@@ -20,44 +20,60 @@ type RestoreRequest struct {
 	restore.Request
 }
 
-// Restore puts moved rows back.
+// Restore puts moved and archived rows back.
 func (a *App) Restore(ctx context.Context, o Options, req RestoreRequest) (*result.Result, error) {
 	o.override(&req.Rule)
-	s := &restoring{RestoreRequest: req, copies: map[db.Name][]ledger.Copy{}}
-	return a.execute(ctx, o, command{"restore", s.check, s.work})
+	s := &restoring{RestoreRequest: req, copies: map[db.Name][]ledger.Copy{}, archived: map[db.Name]bool{}}
+	return a.execute(ctx, o, command{name: "restore", check: s.check, work: s.work})
 }
 
 type restoring struct {
 	RestoreRequest
-	copies map[db.Name][]ledger.Copy
+	copies   map[db.Name][]ledger.Copy
+	archived map[db.Name]bool
 }
 
-func (s *restoring) check(ctx context.Context, r *run) error {
+func (s *restoring) check(ctx context.Context, r *run) (err error) {
 	switch {
 	case s.Table.IsZero() && s.Run == "":
 		return Invalidf(`name a table, a run (--run ID) or both; "housekeep audit runs" lists the runs`)
 	case s.Table.IsZero() && s.Where != "":
 		return Invalidf("--where is a condition on one table; name the table too")
 	}
-	copies, err := r.warehouse.Copies(ctx, s.Table)
-	if err != nil {
-		return err
-	}
+	w := r.warehouse
 	var moved map[string]bool
 	if s.Run != "" {
-		if moved, err = s.movedByRun(ctx, r.warehouse); err != nil {
+		if moved, err = s.movedByRun(ctx, w); err != nil {
 			return err
 		}
 	}
+	files, err := w.Ledger.Archives(ctx, w, db.Name{})
+	if err != nil {
+		return err
+	}
+	named := func(db.Name) bool { return true }
+	if !s.Table.IsZero() {
+		named = s.Table.Matcher(w.Naming())
+	}
+	var others []db.Name
+	for _, a := range files {
+		if others = append(others, a.Of); named(a.Of) && (s.Run == "" || a.Step.Run == s.Run) {
+			s.archived[a.Of] = true
+		}
+	}
+	copies, err := w.Ledger.Copies(ctx, w, db.Name{})
 	for _, c := range copies {
-		if s.Run == "" || moved[c.Of.String()] {
+		if others = append(others, c.Of); named(c.Of) && (s.Run == "" || moved[c.Of.String()]) {
 			s.copies[c.Of] = append(s.copies[c.Of], c)
 		}
 	}
-	if len(s.copies) == 0 {
-		return Invalidf(`run %s moved no such rows; "housekeep audit show %[1]s" tells what it did`, s.Run)
+	switch {
+	case err != nil || len(s.copies)+len(s.archived) > 0:
+		return err
+	case !s.Table.IsZero() && !slices.ContainsFunc(others, named):
+		return w.holdsNone(s.Table, others)
 	}
-	return nil
+	return Invalidf(`run %s moved or archived no such rows, or they have since expired; "housekeep audit show %[1]s" tells what it did`, s.Run)
 }
 
 func (s *restoring) movedByRun(ctx context.Context, w *Warehouse) (map[string]bool, error) {
@@ -78,7 +94,7 @@ func (s *restoring) movedByRun(ctx context.Context, w *Warehouse) (map[string]bo
 
 // work expires the copies first, so that no expired value comes back.
 func (s *restoring) work(ctx context.Context, r *run) error {
-	if err := r.expireCopies(ctx, func(name db.Name) bool { return s.copies[name] != nil }); err != nil {
+	if err := r.expireCopies(ctx, func(name db.Name) bool { return s.copies[name] != nil || s.archived[name] }); err != nil {
 		return err
 	}
 	if result.Outcome(r.exec.Steps()) != result.OK {
@@ -88,6 +104,9 @@ func (s *restoring) work(ctx context.Context, r *run) error {
 	s.Tables = slices.SortedFunc(maps.Keys(s.copies), db.Name.Compare)
 	for _, name := range s.Tables {
 		units = append(units, restore.Unit(s.copies[name], s.Request))
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(s.archived), db.Name.Compare) {
+		units = append(units, restore.ArchiveUnit(name, s.Request))
 	}
 	return r.do(ctx, units, job.ParentsFirst)
 }
@@ -106,11 +125,16 @@ func (w *Warehouse) Copies(ctx context.Context, of db.Pattern) ([]ledger.Copy, e
 			found = append(found, c)
 		}
 	}
-	switch {
-	case found != nil:
-		return found, nil
-	case names == nil:
-		return nil, fmt.Errorf("%s holds no moved rows, of %s or of any other table", w.Ledger.Schema, of)
+	if found == nil {
+		return nil, w.holdsNone(of, names)
 	}
-	return nil, fmt.Errorf("%s holds no rows of %s; %s", w.Ledger.Schema, of, words.Suggest(of.String(), db.Strings(names), "it has those of"))
+	return found, nil
+}
+
+// holdsNone is the error for a table that is not among those with removed rows.
+func (w *Warehouse) holdsNone(of db.Pattern, others []db.Name) error {
+	if others == nil {
+		return fmt.Errorf("%s holds no moved rows, of %s or of any other table", w.Ledger.Schema, of)
+	}
+	return fmt.Errorf("%s holds no rows of %s; %s", w.Ledger.Schema, of, words.Suggest(of.String(), db.Strings(others), "it has those of"))
 }

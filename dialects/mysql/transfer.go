@@ -1,0 +1,64 @@
+package mysql
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// opaque types, such as the spatial ones, are bytes that no text stands for.
+func opaque(c db.Column) bool {
+	return c.Class == db.Other && !strings.HasPrefix(c.Type, "time") && !strings.HasPrefix(c.Type, "inet")
+}
+
+// Exported widens a FLOAT, of which the server would print only six digits.
+func (s *session) Exported(ref string, c db.Column) string {
+	switch {
+	case c.Class == db.Float:
+		return ref + " + 0e0"
+	case opaque(c):
+		return "HEX(" + ref + ")"
+	}
+	return s.Read(ref, c)
+}
+
+// Imported leaves a stored value to the assignment, which is strict.
+func (s *session) Imported(ref string, c db.Column, stored bool) string {
+	cast := func(to string) string { return "CAST(" + ref + " AS " + to + ")" }
+	charset, collation, isText := strings.Cut(c.BareType, " ")
+	switch {
+	case opaque(c):
+		return "UNHEX(" + ref + ")"
+	case isBit(c):
+		return cast("UNSIGNED")
+	case c.Class == db.Float:
+		return ref + " + 0e0"
+	case stored:
+		return ref
+	case isText:
+		return "CONVERT(" + ref + " USING " + charset + ") COLLATE " + collation
+	case c.Class == db.Decimal:
+		return cast(fmt.Sprintf("DECIMAL(65, %d)", c.Scale))
+	case c.Class == db.Timestamp || c.Class == db.Instant:
+		return cast(fmt.Sprintf("DATETIME(%d)", c.Scale))
+	case c.Class == db.Date || c.Class == db.JSON || c.Class == db.UUID || c.Class == db.Other:
+		// MariaDB marks the temporal types of old tables with a comment.
+		name, _, _ := strings.Cut(c.Type, " ")
+		return cast(name)
+	}
+	return ref
+}
+
+// Values names the columns in a SELECT, since the two servers name them differently.
+func (s *session) Values(rows []string, columns int) string {
+	names, keyword := make([]string, columns), "ROW"
+	for i := range names {
+		names[i] = fmt.Sprint("NULL AS column", i+1)
+	}
+	if s.mariaDB {
+		keyword = ""
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM DUAL WHERE 1 = 0 UNION ALL VALUES " + portable.List(rows, func(row string) string { return keyword + row })
+}

@@ -1,0 +1,163 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+)
+
+// bucket is a store on S3. A file passes through this machine's temporary folder, whole.
+type bucket struct {
+	address
+	client *s3.Client
+}
+
+// stall is how long a connection may carry nothing.
+const stall = time.Minute
+
+func openBucket(ctx context.Context, location string) (store, error) {
+	a, err := parseS3(location)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(a.options.Get("region")), config.WithDefaultRegion("us-east-1"),
+		config.WithSharedConfigProfile(a.options.Get("profile")), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
+		return nil, fmt.Errorf("there are no AWS credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (%w)", err)
+	}
+	return &bucket{a, s3.NewFromConfig(settings, func(o *s3.Options) {
+		if endpoint := a.options.Get("endpoint"); endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
+		o.UsePathStyle = cmp.Or(a.options.Get("use_path_style"), fmt.Sprint(o.BaseEndpoint != nil)) == "true"
+		// Files have checksums of their own, and not every server knows the newer kinds.
+		o.RequestChecksumCalculation, o.ResponseChecksumValidation = aws.RequestChecksumCalculationWhenRequired, aws.ResponseChecksumValidationWhenRequired
+		if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+			o.HTTPClient = client.WithTransportOptions(endStalls)
+		}
+	})}, nil
+}
+
+func endStalls(t *http.Transport) {
+	dial := t.DialContext
+	t.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return impatient{conn}, nil
+	}
+}
+
+type impatient struct{ net.Conn }
+
+func (c impatient) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stall))
+	return c.Conn.Read(p)
+}
+
+func (c impatient) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stall))
+	return c.Conn.Write(p)
+}
+
+// plain leaves out the SDK's account of operations and request ids.
+func plain(err error) error {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		switch code := api.ErrorCode(); code {
+		case "NoSuchKey":
+			return fs.ErrNotExist
+		case "NoSuchBucket":
+			return errors.New("there is no such bucket; create it, or correct the URL")
+		case "PermanentRedirect", "AuthorizationHeaderMalformed":
+			return errors.New("the bucket is in another region; add ?region=NAME to the URL")
+		default:
+			return fmt.Errorf("%s: %s", code, api.ErrorMessage())
+		}
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op
+	}
+	return err
+}
+
+func (b *bucket) prepare(ctx context.Context) error {
+	name := ".housekeep-probe-" + rand.Text()
+	probe, err := b.create(name)
+	if err != nil {
+		return err
+	}
+	defer probe.close()
+	if err := b.put(ctx, name, probe); err != nil {
+		return err
+	}
+	return b.remove(ctx, name)
+}
+
+func (b *bucket) create(string) (*spool, error) {
+	f, err := os.CreateTemp("", "housekeep-archive-")
+	if err != nil {
+		return nil, err
+	}
+	// Where an open file can lose its name, not even a kill leaves its rows behind.
+	return &spool{File: f, scratch: os.Remove(f.Name()) != nil}, nil
+}
+
+func (b *bucket) put(ctx context.Context, name string, f *spool) error {
+	info, err := f.Stat()
+	if err == nil {
+		_, err = b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.bucket, Key: new(b.key(name)), Body: io.NewSectionReader(f, 0, info.Size())})
+	}
+	return plain(err)
+}
+
+func (b *bucket) open(ctx context.Context, name string) (*spool, error) {
+	object, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.bucket, Key: new(b.key(name))})
+	if err != nil {
+		return nil, plain(err)
+	}
+	defer object.Body.Close()
+	f, err := b.create(name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.Copy(f, object.Body); err != nil {
+		f.close()
+		return nil, plain(err)
+	}
+	return f, nil
+}
+
+func (b *bucket) remove(ctx context.Context, prefix string) error {
+	pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.bucket, Prefix: new(b.key(prefix))})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return plain(err)
+		}
+		for _, object := range page.Contents {
+			if _, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.bucket, Key: object.Key}); err != nil {
+				return plain(err)
+			}
+		}
+	}
+	return nil
+}

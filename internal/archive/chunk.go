@@ -1,0 +1,144 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+// Chunk is some rows of a file.
+type Chunk struct {
+	Rows    int
+	Columns []db.Column
+	// First is the position in the file of row 0.
+	First int64
+
+	of       db.Name
+	restored ledger.RowSet
+	// values has a slice for each column.
+	values           [][]db.Value
+	dropped, touched []bool
+}
+
+// Edit changes the rows of a file that is being rewritten.
+type Edit func(context.Context, *Chunk) error
+
+// Text is a value as people read it, or nil for NULL.
+func (c *Chunk) Text(row, column int) *string {
+	v := c.values[column][row]
+	if v == nil {
+		return nil
+	}
+	return new(show(c.Columns[column], v))
+}
+
+func show(c db.Column, v db.Value) string {
+	switch {
+	case c.Untyped && v[0] == db.TagBlob:
+		return "0x" + string(v[1:])
+	case c.Untyped:
+		return string(v[1:])
+	case c.Class == db.Bool:
+		return strconv.FormatBool(v.Int() != 0)
+	}
+	return c.Show(v)
+}
+
+// Row is a row's exact values, which stay valid.
+func (c *Chunk) Row(row int) []db.Value {
+	values := make([]db.Value, len(c.values))
+	for i, column := range c.values {
+		values[i] = column[row]
+	}
+	return values
+}
+
+// Restored reports whether a row has been put back into its table.
+func (c *Chunk) Restored(row int) bool { return c.restored.Has(c.First + int64(row)) }
+
+// Drop leaves a row out of the rewritten file.
+func (c *Chunk) Drop(row int) {
+	c.touch(row)
+	c.dropped[row] = true
+}
+
+func (c *Chunk) touch(row int) {
+	if c.touched == nil {
+		c.touched, c.dropped = make([]bool, c.Rows), make([]bool, c.Rows)
+	}
+	c.touched[row] = true
+}
+
+// Touched is the number of rows that have been dropped or changed.
+func (c *Chunk) Touched() (n int64) {
+	for _, touched := range c.touched {
+		if touched {
+			n++
+		}
+	}
+	return n
+}
+
+// Where has the warehouse test a condition on each row.
+func (c *Chunk) Where(ctx context.Context, r db.Exporter, where db.Pred) ([]bool, error) {
+	rows := db.Given{Columns: c.Columns, Rows: make([][]db.Value, c.Rows)}
+	for i := range rows.Rows {
+		rows.Rows[i] = c.Row(i)
+	}
+	return Sift(ctx, r, c.of, rows, where)
+}
+
+// Sift has the warehouse test a condition on rows that were archived from a
+// table. It sends only the columns that the condition can need.
+func Sift(ctx context.Context, r db.Exporter, of db.Name, rows db.Given, where db.Pred) ([]bool, error) {
+	if names, known := needed(where); known {
+		rows = Project(rows, names)
+	}
+	t := &db.Table{Entry: db.Entry{Name: of}, Columns: rows.Columns}
+	found, err := r.Sift(ctx, t, rows, where)
+	if err != nil && len(rows.Rows) > 0 && ctx.Err() == nil {
+		// Without rows to quote, the engine's whole message can be shown.
+		_, reason := r.Sift(ctx, t, db.Given{Columns: rows.Columns}, where)
+		err = cmp.Or(reason, err)
+	}
+	return found, err
+}
+
+func needed(where db.Pred) (names []string, known bool) {
+	known = true
+	db.Visit(where, func(p db.Pred) {
+		switch p := p.(type) {
+		case nil, db.And, db.Or, db.Not:
+		case db.Null:
+			names = append(names, p.Column.Name)
+		case db.Related:
+			names = slices.Concat(names, db.Names(p.Outer), db.Names(p.Later))
+		default:
+			known = false
+		}
+	})
+	slices.Sort(names)
+	return slices.Compact(names), known
+}
+
+// Project is the named columns of rows, in that order. It skips a name that they lack.
+func Project(rows db.Given, names []string) db.Given {
+	out := db.Given{Rows: make([][]db.Value, len(rows.Rows))}
+	var places []int
+	for _, name := range names {
+		if i := slices.Index(db.Names(rows.Columns), name); i >= 0 {
+			places, out.Columns = append(places, i), append(out.Columns, rows.Columns[i])
+		}
+	}
+	for i, row := range rows.Rows {
+		out.Rows[i] = make([]db.Value, len(places))
+		for j, place := range places {
+			out.Rows[i][j] = row[place]
+		}
+	}
+	return out
+}

@@ -1,0 +1,98 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// folder is a store on a file system. Only the owner and the group may read its files.
+type folder string
+
+const (
+	folderMode = 0o750
+	fileMode   = 0o640
+)
+
+func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
+
+func (f folder) prepare(context.Context) error {
+	if err := os.MkdirAll(string(f), folderMode); err != nil {
+		return err
+	}
+	probe, err := os.CreateTemp(string(f), ".housekeep-probe-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+func (f folder) create(name string) (*spool, error) {
+	if err := os.MkdirAll(f.path(path.Dir(name)), folderMode); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(f.path(name)+".partial", os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode)
+	return &spool{File: file, scratch: true}, err
+}
+
+func (f folder) put(_ context.Context, name string, file *spool) error {
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), f.path(name)); err != nil {
+		return err
+	}
+	return f.sync(path.Dir(name))
+}
+
+// sync makes the names in a folder, and those that lead to it, outlast a power cut.
+func (f folder) sync(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	for ; ; dir = path.Dir(dir) {
+		handle, err := os.Open(f.path(dir))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(handle.Sync(), handle.Close()); err != nil || dir == "." {
+			return err
+		}
+	}
+}
+
+func (f folder) open(_ context.Context, name string) (*spool, error) {
+	file, err := os.Open(f.path(name))
+	return &spool{File: file}, err
+}
+
+func (f folder) remove(_ context.Context, prefix string) error {
+	// A disk that is not mounted must not pass for one from which the files are gone.
+	if _, err := os.Stat(string(f)); err != nil {
+		return fmt.Errorf("%w; if the folder is gone for good, create an empty one in its place", err)
+	}
+	dir, start := path.Split(prefix)
+	entries, err := os.ReadDir(f.path(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), start) {
+			err = errors.Join(err, os.Remove(f.path(dir+entry.Name())))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	dir = path.Clean(dir)
+	for dir != "." && os.Remove(f.path(dir)) == nil {
+		dir = path.Dir(dir)
+	}
+	return f.sync(dir)
+}

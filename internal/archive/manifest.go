@@ -1,0 +1,71 @@
+package archive
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+// Format is the version of the files and their manifests.
+const Format = 1
+
+// Keys of the metadata in a file's footer.
+const (
+	formatKey     = "housekeep.format"
+	definitionKey = "housekeep.definition"
+)
+
+// manifest lies beside a file, and tells what it holds to someone without the audit schema.
+type manifest struct {
+	Format     int                    `json:"format"`
+	Table      db.Name                `json:"table"`
+	RunID      string                 `json:"run_id"`
+	ArchivedAt time.Time              `json:"archived_at"`
+	Reason     string                 `json:"reason"`
+	File       string                 `json:"file"`
+	Rows       int64                  `json:"rows"`
+	Bytes      int64                  `json:"bytes"`
+	SHA256     string                 `json:"sha256"`
+	Columns    []ledger.ArchiveColumn `json:"columns"`
+	Definition string                 `json:"definition"`
+}
+
+func manifestName(file string) string { return strings.TrimSuffix(file, "parquet") + "manifest.json" }
+
+// ManifestURL is where a file's manifest lies.
+func ManifestURL(a ledger.Archive) string { return manifestName(a.URL()) }
+
+func writeManifest(ctx context.Context, st store, a ledger.Archive, definition string) error {
+	f, err := st.create(manifestName(a.File))
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	out := json.NewEncoder(f)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	if err := out.Encode(manifest{Format, a.Of, a.Step.Run, a.ArchivedAt.UTC(), a.Reason, a.File, a.Rows, a.Bytes, a.SHA256, a.Columns, definition}); err != nil {
+		return err
+	}
+	return st.put(ctx, manifestName(a.File), f)
+}
+
+func (s *Shelf) checkManifest(ctx context.Context, a ledger.Archive) error {
+	const longest = 64 << 20
+	f, err := s.open(ctx, a, manifestName(a.File))
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	var m manifest
+	if err := json.NewDecoder(io.NewSectionReader(f, 0, longest)).Decode(&m); err != nil || m.Rows != a.Rows || m.Bytes != a.Bytes || m.SHA256 != a.SHA256 {
+		return fmt.Errorf("the manifest of %s does not describe it", a.URL())
+	}
+	return nil
+}

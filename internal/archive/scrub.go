@@ -1,0 +1,254 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+// Scrub takes expired values out of one file's rows. It works in the client, so
+// that an expired value is not sent to the server again, and into its logs.
+type Scrub struct {
+	rule  ledger.Expiry
+	zone  *time.Location
+	known ledger.Unexpired
+	// date is -1 if the file lacks the column. A row is then as old as its removal.
+	date       int
+	dateColumn db.Column
+	removed    time.Time
+	fields     []expiring
+	generated  []int
+	spared     int64
+}
+
+// expiring is a field that the file has.
+type expiring struct {
+	// index is its place in the rule, and column its place in the file.
+	index, column int
+	name          string
+	path          []string
+	set           *string
+	replacement   db.Value
+	cutoff        time.Time
+	// oldest is the date of the oldest row seen that still holds a value.
+	oldest *time.Time
+}
+
+// NewScrub applies a table's expiry to a file, as of now.
+func NewScrub(a ledger.Archive, rule ledger.Expiry, now time.Time) (s *Scrub, err error) {
+	columns := a.Table().Columns
+	names := db.Names(columns)
+	s = &Scrub{rule: rule, known: a.Unexpired, removed: a.ArchivedAt, date: -1}
+	if s.zone, err = time.LoadLocation(rule.Zone); err != nil {
+		return nil, err
+	}
+	if date, ok := rule.DateIn(a.Table()); ok {
+		s.date, s.dateColumn = slices.Index(names, date.Name), date
+	}
+	for i, f := range rule.Fields {
+		keep, err := policy.ParseAge(f.Keep)
+		if err != nil {
+			return nil, err
+		}
+		e := expiring{index: i, column: slices.Index(names, f.Column), path: f.Path, set: f.Set, cutoff: keep.Before(now.In(s.zone)).Truncate(time.Second)}
+		if e.name = strings.Join(append([]string{f.Column}, f.Path...), "."); e.column < 0 {
+			continue
+		}
+		if f.Set != nil && f.Path == nil {
+			e.replacement = valueOf(columns[e.column], *f.Set)
+		}
+		s.fields = append(s.fields, e)
+	}
+	for i, c := range columns {
+		if c.Generated && i != s.date {
+			s.generated = append(s.generated, i)
+		}
+	}
+	return s, nil
+}
+
+// valueOf is a replacement as a file gives it back. It is NULL if the column had another type then.
+func valueOf(c db.Column, text string) db.Value {
+	if truth, err := strconv.ParseBool(text); err == nil && (c.Class == db.Bool || c.Class.IsNumber()) {
+		text = map[bool]string{false: "0", true: "1"}[truth]
+	}
+	n, notInteger := strconv.ParseInt(text, 10, 64)
+	v := append(db.Value{}, text...)
+	switch {
+	case c.Untyped && notInteger == nil && c.Class.IsNumber():
+		v = fmt.Appendf(nil, "%c%d", db.TagInteger, n)
+	case c.Untyped:
+		v = append(db.Value{db.TagText}, v...)
+	case c.Class == db.Integer || c.Class == db.Bool:
+		if v = db.IntValue(n); notInteger != nil {
+			return nil
+		}
+	case c.Class == db.UUID:
+		id, err := uuid.Parse(text)
+		if v = id[:]; err != nil {
+			return nil
+		}
+	case c.Class.IsTime():
+		if t, ok := db.ParseTime(text, time.UTC); ok {
+			v = db.Value(c.Literal(t))
+		}
+	}
+	codec := codecOf(c)
+	if stored, exact := codec.encode(v); exact {
+		return codec.decode([]byte{}, stored)
+	}
+	return v
+}
+
+// Fields names those that expire and that the file has.
+func (s *Scrub) Fields() (names []string) {
+	for _, f := range s.fields {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// MayBeDue is false if the ledger shows that no value in the file has expired.
+func (s *Scrub) MayBeDue() bool {
+	unchecked := s.known.Rule != s.rule.Hash() || len(s.known.Oldest) != len(s.rule.Fields)
+	return slices.ContainsFunc(s.fields, func(f expiring) bool {
+		return unchecked || s.known.Oldest[f.index] != nil && s.known.Oldest[f.index].Before(f.cutoff)
+	})
+}
+
+// Unexpired describes the values that the scrub has left in.
+func (s *Scrub) Unexpired() ledger.Unexpired {
+	left := ledger.Unexpired{Rule: s.rule.Hash(), Oldest: make([]*time.Time, len(s.rule.Fields))}
+	for _, f := range s.fields {
+		left.Oldest[f.index] = f.oldest
+	}
+	return left
+}
+
+// Spared is the number of rows seen in which a hold kept an expired value.
+func (s *Scrub) Spared() int64 { return s.spared }
+
+// Tests are what an export must add for Writer.AddBlock.
+func (s *Scrub) Tests() []db.Pred {
+	if s.rule.Where == "" || s.fields == nil {
+		return nil
+	}
+	return []db.Pred{s.rule.Where}
+}
+
+// Edit expires the values of a stored file, except in the rows that are held.
+func (s *Scrub) Edit(r db.Exporter, held db.Pred) Edit {
+	return func(ctx context.Context, c *Chunk) (err error) {
+		var inScope, spared []bool
+		if s.rule.Where != "" {
+			if inScope, err = c.Where(ctx, r, s.rule.Where); err != nil {
+				return fmt.Errorf("the where of the table's retention rule does not work on its archive: %w", err)
+			}
+		}
+		if held != nil {
+			if spared, err = c.Where(ctx, r, held); err != nil {
+				return fmt.Errorf("the condition of a hold does not work on the archive: %w", err)
+			}
+		}
+		s.apply(c, inScope, spared)
+		return nil
+	}
+}
+
+// apply takes nil for all rows in scope, and for none spared.
+func (s *Scrub) apply(c *Chunk, inScope, spared []bool) {
+	for row := 0; row < c.Rows && s.fields != nil; row++ {
+		date, dated := s.age(c, row)
+		if !dated || inScope != nil && !inScope[row] {
+			continue
+		}
+		kept := false
+		for i := range s.fields {
+			f := &s.fields[i]
+			due := date.Before(f.cutoff)
+			if !due && f.oldest != nil && !date.Before(*f.oldest) {
+				continue
+			}
+			expired, holds := f.expire(c.Columns[f.column], c.values[f.column][row])
+			switch {
+			case !holds:
+			case due && (spared == nil || !spared[row]):
+				c.touch(row)
+				c.values[f.column][row] = expired
+				// Nothing shows which columns they were computed from.
+				for _, g := range s.generated {
+					c.values[g][row] = nil
+				}
+			case f.oldest == nil || date.Before(*f.oldest):
+				f.oldest = new(date.UTC())
+				fallthrough
+			default:
+				kept = kept || due
+			}
+		}
+		if kept {
+			s.spared++
+		}
+	}
+}
+
+func (f *expiring) expire(c db.Column, v db.Value) (expired db.Value, holds bool) {
+	if v == nil || f.path == nil {
+		return f.replacement, v != nil && (f.replacement == nil || !bytes.Equal(v, f.replacement) && !padded(c, v, f.replacement))
+	}
+	var tag db.Value
+	if c.Untyped {
+		tag, v = v[:1:1], v[1:]
+	}
+	document, holds := withoutField(v, f.path, f.set)
+	return append(tag, document...), holds
+}
+
+// padded reports whether v is the replacement as a char(n) column stores it.
+func padded(c db.Column, v, replacement db.Value) bool {
+	return c.Class == db.Text && bytes.Equal(bytes.TrimRight(v, " "), replacement)
+}
+
+// age is a row's date. A day counts as its last moment, since it expires only once it is over.
+func (s *Scrub) age(c *Chunk, row int) (_ time.Time, dated bool) {
+	if s.date < 0 {
+		return s.removed, true
+	}
+	v := c.values[s.date][row]
+	if v == nil {
+		return time.Time{}, false
+	}
+	column := s.dateColumn
+	text := show(column, v)
+	if text == "-infinity" || strings.HasSuffix(text, " BC") {
+		return time.Time{}, true
+	}
+	epoch := column.Format == db.EpochSeconds || column.Format == db.EpochMillis
+	if epoch || column.Format == db.YYYYMMDD {
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
+			text = strconv.FormatInt(int64(f), 10)
+		}
+	}
+	t, ok := column.Moment(text, s.zone)
+	switch {
+	case !ok || t.Year() < 1 || t.Year() > 9998:
+		return t, false
+	case epoch:
+		// Smaller numbers are not dates of this format.
+		const earliest = 100_000_000
+		return t, t.Unix() >= earliest
+	case len(text) <= len(db.DayLayout):
+		return t.AddDate(0, 0, 1).Add(-time.Nanosecond), true
+	}
+	return t, true
+}

@@ -1,0 +1,175 @@
+// Package archive keeps removed rows as Parquet files, each with a manifest, in
+// a folder or on S3. The ledger says which files count; this package only reads and writes them.
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+// store is a place for files. Their names have slashes.
+type store interface {
+	// prepare shows that files can be written and removed.
+	prepare(ctx context.Context) error
+	// create starts a file, which is not under its name until put has made it durable.
+	create(name string) (*spool, error)
+	put(ctx context.Context, name string, f *spool) error
+	// open fails with fs.ErrNotExist if there is no such file.
+	open(ctx context.Context, name string) (*spool, error)
+	// remove deletes every file whose name starts with prefix.
+	remove(ctx context.Context, prefix string) error
+}
+
+// spool is a file on this machine.
+type spool struct {
+	*os.File
+	// scratch files go when they are closed.
+	scratch bool
+}
+
+func (s *spool) close() {
+	if _ = s.Close(); s.scratch {
+		_ = os.Remove(s.Name())
+	}
+}
+
+// Shelf reaches the policy's archive, and any other that the ledger names.
+type Shelf struct {
+	policy.Archive
+
+	written  atomic.Int64
+	mu       sync.Mutex
+	stores   map[string]store
+	prepared map[string]bool
+}
+
+// NewShelf connects to nothing. Without a URL it can still read, rewrite and remove listed files.
+func NewShelf(p policy.Archive) *Shelf {
+	return &Shelf{Archive: p, stores: map[string]store{}, prepared: map[string]bool{}}
+}
+
+// Ready fails if new files have nowhere to go. It touches no file.
+func (s *Shelf) Ready() error {
+	_, err := s.Location()
+	return err
+}
+
+// Location is where new files go: an absolute path, or an S3 URL.
+func (s *Shelf) Location() (string, error) {
+	if s.URL.IsZero() {
+		return "", policy.Place{}.Errorf("archiving needs a policy with a line such as archive: {url: ./archive}")
+	}
+	text, err := s.URL.URL()
+	if err != nil {
+		return "", err
+	}
+	scheme, rest, isURL := strings.Cut(text, "://")
+	switch {
+	case isURL && strings.EqualFold(scheme, "s3"):
+		address, err := parseS3(text)
+		if err != nil {
+			return "", s.URL.At().Errorf("archive.url: %v", err)
+		}
+		return address.String(), nil
+	case isURL && strings.EqualFold(scheme, "file"):
+		text = rest
+	case isURL:
+		return "", s.URL.At().Errorf("archive.url is a folder or s3://bucket/prefix; other kinds of storage work where they offer an S3 endpoint, or are mounted")
+	case strings.HasPrefix(text, "~"):
+		return "", s.URL.At().Errorf("archive.url: only a shell expands ~; write ${HOME} instead")
+	}
+	return filepath.Abs(policy.Resolve(s.URL.Dir, strings.TrimPrefix(text, "file:")))
+}
+
+// Owns reports whether a file lies at the policy's URL.
+func (s *Shelf) Owns(a ledger.Archive) (bool, error) {
+	own, err := a, error(nil)
+	own.Location, err = s.Location()
+	return err == nil && own.URL() == a.URL(), err
+}
+
+// Check shows that the policy's archive takes files, with one that it removes again.
+func (s *Shelf) Check(ctx context.Context) error {
+	location, err := s.Location()
+	if err == nil {
+		_, err = s.writable(ctx, location)
+	}
+	return err
+}
+
+func (s *Shelf) store(ctx context.Context, location string) (st store, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st = s.stores[location]; st != nil {
+		return st, nil
+	}
+	if st = folder(location); strings.HasPrefix(location, "s3://") {
+		if st, err = openBucket(ctx, location); err != nil {
+			return nil, err
+		}
+	}
+	s.stores[location] = st
+	return st, nil
+}
+
+// writable is asked before a claim is made, so that a mistyped URL leaves nothing to clean up.
+func (s *Shelf) writable(ctx context.Context, location string) (store, error) {
+	st, err := s.store(ctx, location)
+	s.mu.Lock()
+	prepared := s.prepared[location]
+	s.mu.Unlock()
+	if err == nil && !prepared {
+		err = st.prepare(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the archive %s cannot be written to: %w", ledger.Archive{Location: location}.URL(), err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.prepared[location] = true
+	return st, nil
+}
+
+// open finds a listed file, or its manifest.
+func (s *Shelf) open(ctx context.Context, a ledger.Archive, name string) (*spool, error) {
+	if !filepath.IsLocal(name) {
+		return nil, fmt.Errorf("%q is not a name that housekeep gives a file", name)
+	}
+	st, err := s.store(ctx, a.Location)
+	if err != nil {
+		return nil, err
+	}
+	f, err := st.open(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		a.File = name
+		return nil, fmt.Errorf("%s is missing; put it back, or if the archive has moved, change the column location in the audit table archives", a.URL())
+	} else if err != nil {
+		return nil, fmt.Errorf("%s cannot be read: %w", a.URL(), err)
+	}
+	return f, nil
+}
+
+// Remove deletes a file and its manifest, or all that a claim covers.
+func (s *Shelf) Remove(ctx context.Context, a ledger.Archive) error {
+	if !filepath.IsLocal(a.File) || !ownName.MatchString(a.File) {
+		return fmt.Errorf("%q is not a name that housekeep gives a file", a.File)
+	}
+	st, err := s.store(ctx, a.Location)
+	if err == nil {
+		err = st.remove(ctx, strings.TrimSuffix(a.File, "parquet"))
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be removed: %w", a.URL(), err)
+	}
+	return nil
+}

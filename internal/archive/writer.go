@@ -1,0 +1,196 @@
+package archive
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+// fileBytes is the size at which the next file is started. It bounds the temporary space that S3 needs.
+var fileBytes int64 = 256 << 20
+
+var (
+	unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
+	ownName      = regexp.MustCompile(`^[^/]+/[^/]+/\d+-[0-9a-f]{8}-(\d+\.parquet)?$`)
+)
+
+// folderOf is where a run's files of a table lie. A name that a path cannot hold as it is gets a hash.
+func folderOf(of db.Name, run string) string {
+	const longest = 64
+	safe := func(part string) string {
+		part = unsafeInName.ReplaceAllString(part, "_")
+		return part[:min(len(part), longest)]
+	}
+	name := safe(of.Schema) + "." + safe(of.Table)
+	if name != of.Schema+"."+of.Table {
+		name += "-" + ledger.Scope(of.Schema, of.Table)[:8]
+	}
+	return name + "/" + run + "/"
+}
+
+// Writer makes the files of one claim.
+type Writer struct {
+	// Claim must be in the ledger before the first row is added.
+	Claim ledger.Archive
+	// Scrub, if set, leaves expired values out of exported rows.
+	Scrub *Scrub
+
+	shelf *Shelf
+	store store
+	// model is what the files have in common.
+	model      ledger.Archive
+	definition string
+	columns    []db.Column
+	open       *encoder
+	restored   ledger.RowSet
+	files      []ledger.Archive
+	chunk      Chunk
+}
+
+// NewWriter starts files like the model, at its Location, for a step of this run.
+// If the model is a stored file, they are to take its place.
+func (s *Shelf) NewWriter(ctx context.Context, model ledger.Archive, by ledger.StepID, definition string) (*Writer, error) {
+	st, err := s.writable(ctx, model.Location)
+	if err != nil {
+		return nil, err
+	}
+	// A run's files sort in the order in which they were first written.
+	var number int64
+	if _, err := fmt.Sscanf(path.Base(model.File), "%d-", &number); err != nil {
+		number = s.written.Add(1)
+	}
+	var unique [4]byte
+	_, _ = rand.Read(unique[:])
+	return &Writer{
+		shelf: s, store: st, model: model, definition: definition, columns: model.Table().Columns,
+		Claim: ledger.Archive{
+			Of: model.Of, Location: model.Location, Step: by, State: ledger.ArchiveWriting, ArchivedAt: model.ArchivedAt,
+			File: fmt.Sprintf("%s%06d-%x-", folderOf(model.Of, model.Step.Run), number, unique),
+		},
+	}, nil
+}
+
+// AddBlock adds exported rows. With a Scrub, they end with the results of its Tests.
+func (w *Writer) AddBlock(ctx context.Context, b db.Block) error {
+	values := slices.Grow(w.chunk.values[:0], len(b.Columns))[:len(b.Columns)]
+	for i, vector := range b.Columns {
+		values[i] = slices.Grow(values[i][:0], b.Rows)[:b.Rows]
+		for row := range values[i] {
+			values[i][row], vector = vector.Next()
+		}
+	}
+	w.chunk = Chunk{Rows: b.Rows, Columns: w.columns, values: values[:len(w.columns)]}
+	if w.Scrub != nil {
+		var inScope []bool
+		for _, v := range slices.Concat(values[len(w.columns):]...) {
+			inScope = append(inScope, v.Int() != 0)
+		}
+		w.Scrub.apply(&w.chunk, inScope, nil)
+	}
+	return w.add(ctx, &w.chunk)
+}
+
+func (w *Writer) name() string { return fmt.Sprintf("%s%d.parquet", w.Claim.File, len(w.files)+1) }
+
+func (w *Writer) add(ctx context.Context, c *Chunk) (err error) {
+	if c.dropped != nil && !slices.Contains(c.dropped, false) {
+		return nil
+	}
+	if w.open == nil {
+		f, err := w.store.create(w.name())
+		if err != nil {
+			return w.failed(err)
+		}
+		w.open, w.restored = newEncoder(f, w.columns, w.definition), nil
+	}
+	for row, at := 0, w.open.rows; c.restored != nil && row < c.Rows; row++ {
+		if c.dropped == nil || !c.dropped[row] {
+			if c.Restored(row) {
+				w.restored.Add(at)
+			}
+			at++
+		}
+	}
+	if err = w.open.add(c); err == nil && w.open.grouped == 0 && w.open.parquet.Size() >= fileBytes {
+		err = w.finish(ctx)
+	}
+	return w.failed(err)
+}
+
+func (w *Writer) failed(err error) error {
+	if err != nil {
+		return fmt.Errorf("writing to the archive %s: %w", ledger.Archive{Location: w.model.Location}.URL(), err)
+	}
+	return nil
+}
+
+// finish stores the open file and its manifest, and reads both back.
+func (w *Writer) finish(ctx context.Context) error {
+	e := w.open
+	defer w.Discard()
+	if err := e.parquet.Close(); err != nil {
+		return err
+	}
+	info, err := e.file.Stat()
+	if err != nil {
+		return err
+	}
+	a := w.model
+	a.File, a.Rows, a.Bytes, a.SHA256, a.Restored = w.name(), e.rows, info.Size(), hex.EncodeToString(e.sha.Sum(nil)), w.restored
+	if w.Scrub != nil {
+		a.Unexpired = w.Scrub.Unexpired()
+	}
+	if err := w.store.put(ctx, a.File, e.file); err != nil {
+		return err
+	}
+	if err := writeManifest(ctx, w.store, a, w.definition); err != nil {
+		return err
+	}
+	sums, err := w.shelf.verify(ctx, a)
+	if err == nil && !slices.Equal(sums, e.digest.sums()) {
+		err = fmt.Errorf("%s does not hold the values that were written to it", a.URL())
+	}
+	w.files = append(w.files, a)
+	return err
+}
+
+// Close returns the files, each of which has been read back. There are none without rows.
+func (w *Writer) Close(ctx context.Context) (_ []ledger.Archive, err error) {
+	if w.open != nil {
+		err = w.finish(ctx)
+	}
+	return w.files, w.failed(err)
+}
+
+// Discard lets go of the file in hand. Those that are finished are for Shelf.Remove.
+func (w *Writer) Discard() {
+	if w.open != nil {
+		w.open.file.close()
+		w.open = nil
+	}
+}
+
+// Rewrite adds the rows of the file that the writer replaces, as the edit leaves them. It counts those that were touched.
+func (w *Writer) Rewrite(ctx context.Context, edit Edit) (touched int64, err error) {
+	d, err := w.shelf.decode(ctx, w.model)
+	if err != nil {
+		return 0, err
+	}
+	defer d.file.close()
+	w.definition, _ = d.parquet.Lookup(definitionKey)
+	err = d.chunks(ctx, func(c *Chunk) error {
+		if err := edit(ctx, c); err != nil {
+			return err
+		}
+		touched += c.Touched()
+		return w.add(ctx, c)
+	})
+	return touched, err
+}

@@ -1,0 +1,71 @@
+package db
+
+import (
+	"context"
+	"iter"
+)
+
+// Exporter carries whole rows between a table and the client without changing a value.
+type Exporter interface {
+	// Export reads rows in one statement. A block is valid until the next one.
+	// With a nil emit it only makes the receipt.
+	Export(ctx context.Context, e Export, emit func(Block) error) (Receipt, error)
+	// Sift reports for each of the given rows whether a condition would hold if
+	// the row were in t. It creates nothing, and t need not exist. Without rows
+	// it checks the condition, and its error is the engine's own text.
+	Sift(ctx context.Context, t *Table, rows Given, where Pred) ([]bool, error)
+}
+
+// Importer is the part of Exporter's work that changes a table.
+type Importer interface {
+	// Take deletes rows, and returns the receipt that Export would give for the versions that it deleted.
+	Take(ctx context.Context, e Export) (Receipt, error)
+	// Insert adds rows to a table. rows.Columns[i] goes into to[i].
+	Insert(ctx context.Context, into Name, to []Column, rows Given) (int64, error)
+}
+
+// Export is rows to read exactly.
+type Export struct {
+	Rows    Rows
+	Columns []Column
+	// Each test adds a Bool column after the others.
+	Tests []Pred
+}
+
+// Receipt stands for a set of row versions, in any order. Another set has another receipt.
+type Receipt struct {
+	Rows   int64  `json:"rows"`
+	Digest uint64 `json:"digest"`
+}
+
+// Add counts more rows in.
+func (r *Receipt) Add(more Receipt) { r.Rows, r.Digest = r.Rows+more.Rows, r.Digest+more.Digest }
+
+// Parts yields the rows of each of the DDL's partitions, or without any, those of its table.
+func (d DDL) Parts() iter.Seq2[Name, Rows] {
+	return func(yield func(Name, Rows) bool) {
+		if d.Partitions == nil {
+			yield(d.Table.Name, Rows{Table: d.Table})
+		}
+		for _, p := range d.Partitions {
+			if !yield(p.Name, Rows{Table: d.Table, Only: []Partition{p}}) {
+				return
+			}
+		}
+	}
+}
+
+// Given is rows that the client holds, with their values as Export made them.
+type Given struct {
+	Columns []Column
+	Rows    [][]Value
+}
+
+// An exported value of an Untyped column starts with a byte that tells its type.
+// What follows is text, and for a blob hex.
+const (
+	TagInteger = 'i'
+	TagReal    = 'r'
+	TagText    = 't'
+	TagBlob    = 'b'
+)

@@ -1,0 +1,282 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+// dump is rows that have been written to the archive and read back, and are still in their table.
+type dump struct {
+	// claim has no File if there were no rows.
+	claim   ledger.Archive
+	files   []ledger.Archive
+	receipt db.Receipt
+	// step is the index of the step that the rows count towards.
+	step int
+}
+
+// archiving is what a task has archived so far.
+type archiving struct {
+	// batch has a dump for each change of the batch in hand that deletes.
+	batch       map[int]*dump
+	definitions map[db.Name]string
+}
+
+// planArchive says on the steps where their rows go. They go nowhere else.
+func (r *running) planArchive() error {
+	if !r.task.Archive {
+		return nil
+	}
+	location, err := r.Run.Archives.Location()
+	if err != nil {
+		return err
+	}
+	r.task.Rows = slices.Clone(r.task.Rows)
+	for i, op := range r.task.Rows {
+		r.task.Rows[i].Changes = func(window db.Pred) []job.Change {
+			changes := slices.Clone(op.Changes(window))
+			for i := range changes {
+				changes[i].Audit = nil
+			}
+			return changes
+		}
+	}
+	for i := range r.entries {
+		r.entries[i].Step.Archive = ledger.Archive{Location: location}.URL()
+	}
+	return nil
+}
+
+// dump writes rows to the archive. After an error nothing of it is left, unless the error says so.
+func (r *running) dump(ctx context.Context, rows db.Rows, step int, date db.Column) (_ *dump, err error) {
+	d, t := &dump{step: step}, rows.Table
+	if some, err := r.session.Exists(ctx, rows); err != nil || !some {
+		return d, err
+	}
+	w, err := r.writer(ctx, t, step, date)
+	if err != nil {
+		return nil, err
+	}
+	defer w.Discard()
+	d.claim = w.Claim
+	if err := r.write(ctx, func(tx db.Tx) error { return r.Run.Ledger.AddArchive(ctx, tx, d.claim) }); err != nil {
+		return nil, err
+	}
+	span := archive.NewSpan(t, date)
+	d.receipt, err = r.session.Export(ctx, db.Export{Rows: rows, Columns: t.Columns, Tests: w.Scrub.Tests()}, func(b db.Block) error {
+		span.Add(b)
+		return w.AddBlock(ctx, b)
+	})
+	if err == nil {
+		d.files, err = w.Close(ctx)
+	}
+	if err != nil {
+		w.Discard()
+		return nil, errors.Join(err, r.abandon(ctx, d.claim))
+	}
+	for i := range d.files {
+		d.files[i].Partitions = span.Partitions(rows.Only)
+	}
+	return d, nil
+}
+
+func (r *running) writer(ctx context.Context, t *db.Table, step int, date db.Column) (_ *archive.Writer, err error) {
+	entry := r.entries[step]
+	model := ledger.Archive{Of: t.Name, Step: entry.ID, Reason: entry.Step.Reason, ArchivedAt: r.Run.Started, Columns: ledger.ArchiveColumns(t.Columns), DateColumn: date.Name}
+	if step == 0 {
+		model.Of = cmp.Or(r.task.ArchiveAs, t.Name)
+	}
+	if model.Location, err = r.Run.Archives.Location(); err != nil {
+		return nil, err
+	}
+	definition, known := r.archived.definitions[t.Name]
+	if !known {
+		if definition, err = r.session.Definition(ctx, t); err != nil {
+			return nil, err
+		}
+		if r.archived.definitions == nil {
+			r.archived.definitions = map[db.Name]string{}
+		}
+		r.archived.definitions[t.Name] = definition
+	}
+	rule, err := r.Run.Ledger.Retention(ctx, r.session, model.Of)
+	if err != nil {
+		return nil, err
+	}
+	w, err := r.Run.Archives.NewWriter(ctx, model, entry.ID, definition)
+	if err == nil {
+		w.Scrub, err = archive.NewScrub(model, rule.Expiry, r.Run.Now)
+	}
+	return w, err
+}
+
+// dumpBatch is a batch's changes, once the rows that they delete are in the
+// archive. It runs before the transaction, so that no lock waits for the storage.
+func (r *running) dumpBatch(ctx context.Context, op job.RowOp, window db.Pred) (_ []job.Change, err error) {
+	if !r.task.Archive {
+		return op.Changes(window), nil
+	}
+	if n, unordered := window.(db.AtMost); unordered {
+		if window, err = r.someRows(ctx, op, int64(n)); err != nil {
+			return nil, err
+		}
+	}
+	changes, planned := op.Changes(window), op.Changes(op.Window)
+	r.archived.batch = map[int]*dump{}
+	taken := map[db.Name]db.Or{}
+	for i, c := range changes {
+		if c.Verb != db.Delete {
+			continue
+		}
+		rows := c.Rows
+		if c.Before != nil {
+			rows = db.Rows{Table: rows.Table, Where: db.All(c.Before, r.held.covers[rows.Table.Name].Free())}
+		}
+		// Two foreign keys may lead to the same row.
+		earlier := taken[rows.Table.Name]
+		if taken[rows.Table.Name] = append(slices.Clip(earlier), rows.Where); earlier != nil {
+			rows = rows.And(db.Not{Pred: earlier})
+		}
+		d, err := r.dump(ctx, rows, c.Step, ageOf(planned[i].Rows))
+		if err != nil {
+			return nil, r.endBatch(ctx, err)
+		}
+		r.archived.batch[i] = d
+	}
+	return changes, nil
+}
+
+// ageOf is the column by whose age rows are chosen or partitioned. It is zero if there is none.
+func ageOf(rows db.Rows) (date db.Column) {
+	db.Visit(rows.Where, func(p db.Pred) {
+		switch p := p.(type) {
+		case db.Expired:
+			date = p.Column
+		case db.Undated:
+			date = p.Column
+		}
+	})
+	for _, p := range rows.Table.Partitions {
+		if key := rows.Table.Named(p.Key...); date.Name == "" && key != nil && key[0].Class.IsTime() {
+			date = key[0]
+		}
+	}
+	return date
+}
+
+// someRows stands in for a LIMIT, with which two statements could mean different rows.
+func (r *running) someRows(ctx context.Context, op job.RowOp, n int64) (db.Pred, error) {
+	changes := op.Changes(db.And{})
+	rows := changes[len(changes)-1].Rows
+	order := []db.Column{ageOf(rows)}
+	if order[0].Name == "" {
+		return db.And{}, nil
+	}
+	edge, err := r.session.Overflow(ctx, rows.And(db.NotNull(order...)), order, db.Budget{Rows: n})
+	if edge == nil {
+		return db.And{}, err
+	}
+	return db.Compare{Columns: order, Op: db.GreaterEq, Key: edge}, err
+}
+
+// change makes the ith change of a batch.
+func (r *running) change(ctx context.Context, tx db.Tx, i int, c job.Change) (int64, error) {
+	d, t := r.archived.batch[i], c.Rows.Table
+	switch {
+	case c.Verb == db.Insert:
+		return r.insert(ctx, tx, c)
+	case d == nil:
+		return tx.Change(ctx, r.withCopy(c))
+	case d.claim.File == "":
+		return 0, nil
+	}
+	receipt, err := tx.Take(ctx, db.Export{Rows: c.Rows, Columns: t.Columns})
+	switch {
+	case err != nil:
+		return 0, err
+	case receipt.Rows < d.receipt.Rows && t.TriggersOn(db.OnDelete) != nil:
+		return 0, &db.Error{Kind: db.ErrRaced, Message: fmt.Sprintf("fewer rows were deleted than archived, so the batch was rolled back; see whether a trigger on %s cancels or adds to the delete", t.Name)}
+	case receipt != d.receipt:
+		return 0, &db.Error{Kind: errors.Join(db.ErrRaced, db.ErrChanged), Message: "rows kept changing while they were being archived, and were left in place; the next run goes on from here"}
+	}
+	if err := sameColumns(ctx, tx, t); err != nil {
+		return 0, err
+	}
+	return receipt.Rows, r.Run.Ledger.StoreArchives(ctx, tx, d.claim, d.files)
+}
+
+// endBatch counts a batch's files, or after its error takes them back.
+func (r *running) endBatch(ctx context.Context, err error) error {
+	for _, d := range r.archived.batch {
+		if err == nil {
+			r.entries[d.step].Step.ArchiveFiles += len(d.files)
+		} else if left := r.abandon(ctx, d.claim); left != nil {
+			// This error must not lead to another try.
+			err = fmt.Errorf("%s; %w", err.Error(), left)
+		}
+	}
+	r.archived.batch = nil
+	return err
+}
+
+// dumpWhole archives all that a DDL removes, a partition at a time, and has the DDL check under its lock that this is still so.
+func (r *running) dumpWhole(ctx context.Context, op *job.TableOp) (dumps []*dump, err error) {
+	ddl := &op.DDL
+	if !r.task.Archive || !slices.Contains([]db.DDLKind{db.Truncate, db.Drop, db.DropPartitions}, ddl.Kind) {
+		return nil, nil
+	}
+	t, premise := ddl.Table, op.Premise
+	op.Premise = func(ctx context.Context, locked db.Reader) error {
+		if err := sameColumns(ctx, locked, t); err != nil || premise == nil {
+			return err
+		}
+		return premise(ctx, locked)
+	}
+	ddl.Archived = map[db.Name]db.Receipt{}
+	for name, rows := range ddl.Parts() {
+		var d *dump
+		err := r.retry(ctx, func() (err error) { d, err = r.dump(ctx, rows, 0, ageOf(rows)); return err })
+		if err == nil && d.claim.File != "" {
+			dumps = append(dumps, d)
+			d.claim.Awaiting = &ledger.Awaiting{Intent: ledger.Intent{Kind: ddl.Kind, Table: t.Name, Partitions: rows.Only}, Receipt: d.receipt, Files: d.files}
+			err = r.write(ctx, func(tx db.Tx) error { return r.Run.Ledger.DescribeArchive(ctx, tx, d.claim) })
+		}
+		if err != nil {
+			for _, d := range dumps {
+				err = errors.Join(err, r.abandon(ctx, d.claim))
+			}
+			return nil, err
+		}
+		ddl.Archived[name] = d.receipt
+	}
+	return dumps, nil
+}
+
+// endWhole stores the files whose rows the DDL removed, and takes back the others.
+func (r *running) endWhole(ctx context.Context, dumps []*dump, failure error) (err error) {
+	refused := errors.Is(failure, db.ErrChanged) || errors.Is(failure, db.ErrLocked) || errors.Is(failure, errReplan) || isBarred(failure)
+	for _, d := range dumps {
+		gone := failure == nil
+		// Some of several partitions may have gone before the error.
+		if !gone && (!refused || d.claim.Awaiting.Intent.Partitions != nil) {
+			if gone, err = r.rowsGone(ctx, d.claim.Awaiting); err != nil {
+				return fmt.Errorf("the next run settles the archive: %w", err)
+			}
+		}
+		if err := r.resolve(ctx, d.claim, gone); err != nil {
+			return err
+		}
+		if gone {
+			r.step().ArchiveFiles += len(d.files)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// changeFile removes a stored file, or puts its edited rows in its place.
+func (r *running) changeFile(ctx context.Context, op job.FileOp, meter job.Meter) error {
+	l, old := r.Run.Ledger, op.File
+	d, rows, freed := &dump{}, old.Rows, old.Bytes
+	if op.Edit != nil {
+		var err error
+		if d, rows, err = r.rewrite(ctx, op); err != nil {
+			return err
+		}
+		freed = 0
+	}
+	err := r.gatedWrite(ctx, func(tx db.Tx) error {
+		if err := l.CondemnArchive(ctx, tx, old); err != nil {
+			return err
+		}
+		if op.Edit != nil {
+			if err := l.StoreArchives(ctx, tx, d.claim, d.files); err != nil {
+				return err
+			}
+		}
+		return l.Count(ctx, tx, r.entries[0].ID, rows, freed)
+	})
+	if err != nil {
+		return errors.Join(err, r.abandon(ctx, d.claim))
+	}
+	step := r.step()
+	step.Rows, step.Bytes, step.ArchiveFiles = step.Rows+rows, step.Bytes+freed, step.ArchiveFiles+1
+	meter.Add(rows)
+	return r.remove(ctx, old)
+}
+
+func (r *running) rewrite(ctx context.Context, op job.FileOp) (_ *dump, touched int64, err error) {
+	w, err := r.Run.Archives.NewWriter(ctx, op.File, r.entries[0].ID, "")
+	if err != nil {
+		return nil, 0, err
+	}
+	d := &dump{claim: w.Claim}
+	if err := r.write(ctx, func(tx db.Tx) error { return r.Run.Ledger.AddArchive(ctx, tx, d.claim) }); err != nil {
+		return nil, 0, err
+	}
+	if touched, err = w.Rewrite(ctx, op.Edit); err == nil {
+		d.files, err = w.Close(ctx)
+	}
+	if w.Discard(); err != nil {
+		return nil, 0, errors.Join(err, r.abandon(ctx, d.claim))
+	}
+	return d, touched, nil
+}
+
+// tidying outlasts a signal, so that a run that is stopped leaves nothing half done.
+func tidying(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+}
+
+// remove deletes what the ledger has marked for removal.
+func (w *worker) remove(ctx context.Context, a ledger.Archive) error {
+	ctx, cancel := tidying(ctx)
+	defer cancel()
+	if err := w.Run.Archives.Remove(ctx, a); err != nil {
+		return fmt.Errorf("%w; the next run tries again", err)
+	}
+	return w.note(ctx, func(ctx context.Context, tx db.Tx) error { return w.Run.Ledger.ForgetArchive(ctx, tx, a) })
+}
+
+// abandon removes the files of a claim whose rows are still in their table.
+func (w *worker) abandon(ctx context.Context, claim ledger.Archive) error {
+	if claim.File == "" {
+		return nil
+	}
+	w.lost()
+	var abandoned bool
+	err := w.note(ctx, func(ctx context.Context, tx db.Tx) (err error) {
+		abandoned, err = w.Run.Ledger.Abandon(ctx, tx, claim)
+		return err
+	})
+	if err != nil || !abandoned {
+		return err
+	}
+	return w.remove(ctx, claim)
+}
+
+// resolve ends a claim that waited for a DDL.
+func (w *worker) resolve(ctx context.Context, claim ledger.Archive, rowsGone bool) error {
+	if !rowsGone {
+		return w.abandon(ctx, claim)
+	}
+	return w.note(ctx, func(ctx context.Context, tx db.Tx) error {
+		return w.Run.Ledger.StoreArchives(ctx, tx, claim, claim.Awaiting.Files)
+	})
+}
+
+// rowsGone finds out whether a DDL whose outcome is unknown removed the archived
+// rows. When in doubt it says so, since the files then stay. It reads the rows
+// because that, unlike a look at the catalog, waits for a DDL that is still running.
+func (w *worker) rowsGone(ctx context.Context, a *ledger.Awaiting) (bool, error) {
+	ctx, cancel := tidying(ctx)
+	defer cancel()
+	w.lost()
+	if err := w.connect(ctx); err != nil {
+		return false, err
+	}
+	f, err := inspect(ctx, w.session, &a.Intent)
+	if err != nil || f.table == nil {
+		return err == nil, err
+	}
+	rows := db.Rows{Table: f.table, Only: a.Intent.Partitions}
+	if rows.Only == nil {
+		receipt, err := w.session.Export(ctx, db.Export{Rows: rows, Columns: f.table.Columns}, nil)
+		return receipt != a.Receipt, err
+	}
+	if f.attached == nil && f.detached == nil {
+		return true, nil
+	}
+	some, err := w.session.Exists(ctx, rows)
+	return !some, err
+}
+
+// leftovers are the units that settle what earlier runs left in the archive.
+func (w *worker) leftovers(ctx context.Context) (units []job.Unit, err error) {
+	if err := w.dropLapsedKeys(ctx); err != nil {
+		return nil, err
+	}
+	left, err := w.Run.Ledger.Leftovers(ctx, w.session)
+	for _, a := range left {
+		step := result.Step{Job: result.JobRetention, Table: a.Of.String(), Action: result.ActionSettleArchive, Status: result.StepDone, Archive: a.URL()}
+		step.Reason = "removed files that an earlier run had no more use for"
+		var failure error
+		if a.State == ledger.ArchiveRemoving {
+			failure = w.remove(ctx, a)
+		} else {
+			var gone bool
+			if a.Awaiting != nil {
+				gone, failure = w.rowsGone(ctx, a.Awaiting)
+			}
+			if step.Reason = fmt.Sprintf("removed the files of run %s, whose rows are still where they were", a.Step.Run); gone {
+				step.Reason = fmt.Sprintf("listed the files of run %s, which was cut off after their rows were removed", a.Step.Run)
+			}
+			if failure == nil {
+				failure = w.resolve(ctx, a, gone)
+			}
+		}
+		if failure != nil {
+			step = ended(ctx, step, failure)
+		}
+		units = append(units, job.Unit{Job: step.Job, Table: a.Of, Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
+			return v.Submit(ctx, job.Task{Step: step})
+		}})
+	}
+	return units, errors.Join(err, w.connect(ctx))
+}

@@ -1,0 +1,66 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+)
+
+// insert puts archived rows back, and in the same transaction marks and protects them.
+func (r *running) insert(ctx context.Context, tx db.Tx, c job.Change) (int64, error) {
+	t, load := c.Rows.Table, c.Load
+	n, err := tx.Insert(ctx, t.Name, t.Named(db.Names(load.Rows.Columns)...), load.Rows)
+	if err != nil {
+		return 0, err
+	}
+	if want := int64(len(load.Rows.Rows)); n != want {
+		return 0, fmt.Errorf("%s took %d of %d rows, so the batch was rolled back; a trigger or a rule is interfering", t.Name, n, want)
+	}
+	if key := t.Named(load.Protect.Key...); key != nil {
+		for i := range key {
+			key[i].Type = key[i].CopyType
+		}
+		if _, err := tx.Insert(ctx, load.Protect.Name, key, archive.Project(load.Keys, load.Protect.Key)); err != nil {
+			return 0, err
+		}
+	}
+	return n, r.Run.Ledger.MarkRestored(ctx, tx, load.File)
+}
+
+// prepareKeys lists and then makes the table for the keys of restored rows.
+func (r *running) prepareKeys(ctx context.Context, c job.Change) error {
+	keys := c.Load.Protect
+	if err := r.write(ctx, func(tx db.Tx) error { return r.Run.Ledger.AddRestoredKeys(ctx, tx, keys) }); err != nil || keys.Key == nil {
+		return err
+	}
+	if made, err := r.session.Columns(ctx, keys.Name); err != nil || made != nil {
+		return err
+	}
+	key := c.Rows.Table.Named(keys.Key...)
+	_, err := r.session.Alter(ctx, db.DDL{Kind: db.CreateCopy, Table: &db.Table{Entry: db.Entry{Name: keys.Name}}, Columns: key, Key: key}, nil)
+	return err
+}
+
+// dropLapsedKeys keeps no key for longer than it protects a row.
+func (w *worker) dropLapsedKeys(ctx context.Context) error {
+	all, err := w.Run.Ledger.RestoredKeys(ctx, w.session)
+	for _, keys := range all {
+		if keys.Until.After(w.Run.Now) {
+			break
+		}
+		tables, err := w.session.Describe(ctx, keys.Name)
+		if t := tables[keys.Name]; t != nil {
+			_, err = w.session.Alter(ctx, db.DDL{Kind: db.Drop, Table: t}, nil)
+		}
+		if err == nil {
+			err = w.write(ctx, func(tx db.Tx) error { return w.Run.Ledger.ForgetRestoredKeys(ctx, tx, keys) })
+		}
+		if err != nil && !IsBusy(err) {
+			return err
+		}
+	}
+	return err
+}

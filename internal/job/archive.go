@@ -1,0 +1,99 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// FileOp rewrites a stored archive file, or without an Edit removes it. The job
+// must spare what is held: see View.HeldInArchive.
+type FileOp struct {
+	File ledger.Archive
+	Edit archive.Edit
+}
+
+// Load is the rows of a db.Insert, which come from an archive file.
+type Load struct {
+	// Rows has only columns that the table takes. Keys is the same rows, with their key.
+	Rows, Keys db.Given
+	// File is as it will be once they are restored.
+	File    ledger.Archive
+	Protect ledger.RestoredKeys
+}
+
+// HeldInArchive is what legal holds keep of a file. That is all of it where a hold's condition cannot be tested.
+func (v *View) HeldInArchive(ctx context.Context, a ledger.Archive) (ledger.Cover, error) {
+	if len(v.Holds.Active) == 0 {
+		return ledger.Cover{}, nil
+	}
+	t, err := v.Table(ctx, a.Of)
+	if errors.Is(err, db.ErrMissing) {
+		t, err = &db.Table{Entry: db.Entry{Name: a.Of}}, nil
+	}
+	if err != nil {
+		return ledger.Cover{}, err
+	}
+	held, err := v.Held(ctx, t)
+	if err != nil || held.Whole || !held.Any() {
+		return held, err
+	}
+	if _, err := archive.Sift(ctx, v.DB, a.Of, db.Given{Columns: a.Table().Columns}, held.Rows); err != nil {
+		held.Whole, held.Rows, held.Doubt = true, db.And{}, "the condition of "+held.String()+" does not work on an archive file, so all of that file is held"
+	}
+	return held, context.Cause(ctx)
+}
+
+// restoredKeys is read once, since no restore runs beside another job.
+type restoredKeys struct {
+	mu   sync.Mutex
+	read bool
+	all  []ledger.RestoredKeys
+}
+
+// Restored holds for the rows of t, the table of this name or an archive of it,
+// that came back from an archive and are still protected. It is nil if there are none.
+func (v *View) Restored(ctx context.Context, t *db.Table, step *result.Step) (either db.Or, err error) {
+	known := &v.restored
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	if !known.read {
+		if known.all, err = v.Ledger.RestoredKeys(ctx, v.DB); err != nil {
+			return nil, err
+		}
+		known.read = true
+	}
+	for _, keys := range known.all {
+		if keys.Of != t.Name || !keys.Until.After(v.Now) {
+			continue
+		}
+		var restored db.Pred = db.And{}
+		if outer := t.Named(keys.Key...); outer != nil && len(outer) == len(keys.Key) {
+			held, err := v.Table(ctx, keys.Name)
+			if errors.Is(err, db.ErrMissing) {
+				continue // it was listed, but never made
+			} else if err != nil {
+				return nil, err
+			}
+			restored = db.Related{Rows: db.Rows{Table: held}, Outer: outer, Inner: held.Named(keys.Key...)}
+		}
+		either = append(either, restored)
+		Warn(step, "restored_rows", "restored rows are left alone until %s", words.Time(keys.Until.In(v.Now.Location())))
+	}
+	return either, nil
+}
+
+// unrestored is the opposite of Restored, in a form that planners know.
+func (v *View) unrestored(ctx context.Context, t *db.Table, step *result.Step) (all db.Pred, err error) {
+	restored, err := v.Restored(ctx, t, step)
+	for _, p := range restored {
+		all = db.All(all, db.Not{Pred: p})
+	}
+	return all, err
+}

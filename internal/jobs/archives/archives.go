@@ -1,0 +1,194 @@
+// Package archives expires archive files, and the values in them.
+package archives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Unit expires in a table's files what expires in the table. That goes by what the audit
+// schema remembers, so it needs no policy. With keep, it first applies the policy's archive.keep.
+func Unit(of db.Name, keep bool) job.Unit {
+	return job.Unit{Job: result.JobRetention, Table: of, Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
+		rule, err := v.Ledger.Retention(ctx, v.DB, of)
+		if err != nil || v.Checking {
+			return err
+		}
+		var removed []job.FileOp
+		if keep && v.Archives.Keep != nil && !v.Archives.Keep.IsForever() {
+			if removed, err = expireFiles(ctx, v); err != nil {
+				return err
+			}
+		}
+		if rule.Expiry.Fields == nil {
+			return nil
+		}
+		return expireValues(ctx, v, rule.Expiry, removed)
+	}}
+}
+
+// sweep gathers what one step does to a table's files.
+type sweep struct {
+	v    *job.View
+	step result.Step
+	ops  []job.FileOp
+	// held is the last cover that kept anything.
+	held ledger.Cover
+	// failures are those of single files, which do not stop the others.
+	failures []error
+}
+
+func (s *sweep) each(ctx context.Context, f func(ledger.Archive) error) error {
+	files, err := s.v.Ledger.Archives(ctx, s.v.DB, s.v.Unit.Table)
+	for _, a := range files {
+		if err := f(a); errors.Is(err, db.ErrLocked) || ctx.Err() != nil {
+			return errors.Join(err, context.Cause(ctx))
+		} else if err != nil {
+			s.failures = append(s.failures, err)
+		}
+	}
+	return err
+}
+
+func (s *sweep) add(op job.FileOp, rows int64) {
+	s.ops, s.step.Rows, s.step.Archive = append(s.ops, op), s.step.Rows+rows, ledger.Archive{Location: op.File.Location}.URL()
+	if s.v.DryRun {
+		s.step.ArchiveFiles++
+	}
+}
+
+func (s *sweep) spare(held ledger.Cover, rows int64) {
+	if rows > 0 {
+		s.held, s.step.HeldRows, s.step.Holds = held, s.step.HeldRows+rows, held.IDs
+	}
+}
+
+func (s *sweep) submit(ctx context.Context) (err error) {
+	switch {
+	case s.ops != nil:
+		if s.held.Any() {
+			s.step.Reason += fmt.Sprintf("; %s kept by %s", words.Count(s.step.HeldRows, "row"), s.held)
+		}
+		err = s.v.Submit(ctx, job.Task{Step: s.step, Files: s.ops})
+	case s.held.Any():
+		err = s.v.Submit(ctx, job.Task{Step: job.HeldStep(s.step, s.held)})
+	}
+	if err != nil || s.failures == nil {
+		return err
+	}
+	failure := s.failures[0]
+	if more := len(s.failures) - 1; more > 0 {
+		failure = fmt.Errorf("%w (and %s)", failure, words.Count(more, "more file"))
+	}
+	return s.v.Submit(ctx, job.Task{Step: job.Ended(s.v.Step(s.step.Action), failure)})
+}
+
+// expireFiles leaves alone the files at other places than the policy's, which may be another policy's.
+func expireFiles(ctx context.Context, v *job.View) ([]job.FileOp, error) {
+	s := &sweep{v: v, step: v.Step(result.ActionExpireArchive)}
+	s.step.Cutoff = v.Archives.Keep.Before(v.Now).Truncate(time.Second)
+	s.step.Reason = fmt.Sprintf("archived before %s (archive.keep %s)", words.Time(s.step.Cutoff), v.Archives.Keep)
+	var elsewhere []string
+	err := s.each(ctx, func(a ledger.Archive) error {
+		if !a.ArchivedAt.Before(s.step.Cutoff) {
+			return nil
+		}
+		if own, err := v.Archives.Owns(a); err != nil || !own {
+			elsewhere = append(elsewhere, ledger.Archive{Location: a.Location}.URL())
+			return err
+		}
+		held, err := v.HeldInArchive(ctx, a)
+		if err != nil {
+			return err
+		}
+		op, rows := job.FileOp{File: a, Edit: dropFree(v.DB, held)}, a.Rows
+		if held.Whole {
+			rows = 0
+		} else if held.Any() {
+			if rows, err = v.Archives.Count(ctx, a, op.Edit); err != nil {
+				return err
+			}
+		}
+		if s.spare(held, a.Rows-rows); rows == a.Rows {
+			op.Edit, s.step.Bytes = nil, s.step.Bytes+a.Bytes
+		}
+		if rows > 0 {
+			s.add(op, rows)
+		}
+		return nil
+	})
+	if err == nil && elsewhere != nil && s.failures == nil {
+		err = v.Submit(ctx, job.Task{Step: job.Kept(v.Step(result.ActionExpireArchive), "archive.keep does not reach %s in %s, which is not this policy's archive.url",
+			words.Count(len(elsewhere), "old file"), words.Some(slices.Compact(elsewhere)))})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.ops, s.submit(ctx)
+}
+
+func dropFree(r db.Reader, held ledger.Cover) archive.Edit {
+	return func(ctx context.Context, c *archive.Chunk) error {
+		kept, err := c.Where(ctx, r, held.Rows)
+		for row := range kept {
+			if !kept[row] {
+				c.Drop(row)
+			}
+		}
+		return err
+	}
+}
+
+// expireValues skips the removed files, which a dry run still finds.
+func expireValues(ctx context.Context, v *job.View, rule ledger.Expiry, removed []job.FileOp) error {
+	s := &sweep{v: v, step: v.Step(result.ActionRewriteArchive)}
+	var checked []ledger.Archive
+	err := s.each(ctx, func(a ledger.Archive) error {
+		scrub, err := archive.NewScrub(a, rule, v.Now)
+		if err != nil || !scrub.MayBeDue() || v.DryRun && slices.ContainsFunc(removed, func(op job.FileOp) bool { return op.File.File == a.File && op.Edit == nil }) {
+			return err
+		}
+		held, err := v.HeldInArchive(ctx, a)
+		if err != nil {
+			return err
+		}
+		edit := scrub.Edit(v.DB, held.Rows)
+		rows, err := v.Archives.Count(ctx, a, edit)
+		if err != nil {
+			return err
+		}
+		s.spare(held, scrub.Spared())
+		s.step.Columns = append(s.step.Columns, scrub.Fields()...)
+		if a.Unexpired = scrub.Unexpired(); rows > 0 {
+			s.add(job.FileOp{File: a, Edit: edit}, rows)
+		} else if scrub.Spared() == 0 {
+			checked = append(checked, a)
+		}
+		return nil
+	})
+	if err == nil && checked != nil {
+		err = v.Submit(ctx, job.Task{Record: job.Once(func(ctx context.Context, tx db.Tx) (err error) {
+			for i := 0; i < len(checked) && err == nil; i++ {
+				err = v.Ledger.DescribeArchive(ctx, tx, checked[i])
+			}
+			return err
+		})})
+	}
+	if err != nil {
+		return err
+	}
+	slices.Sort(s.step.Columns)
+	s.step.Columns = slices.Compact(s.step.Columns)
+	s.step.Reason = "archived values of " + words.Some(s.step.Columns) + " have expired"
+	return s.submit(ctx)
+}

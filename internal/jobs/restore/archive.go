@@ -1,0 +1,188 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// ArchiveUnit restores one table from its files.
+func ArchiveUnit(of db.Name, req Request) job.Unit {
+	return job.Unit{Job: result.JobRestore, Table: of, Rule: req.Rule, Plan: func(ctx context.Context, v *job.View) error {
+		return v.Phase(ctx, result.ActionRestore, func(step *result.Step) error {
+			return (&unarchiver{Request: req, v: v, step: step}).restore(ctx)
+		})
+	}}
+}
+
+type unarchiver struct {
+	Request
+	v    *job.View
+	step *result.Step
+	live *db.Table
+	// files have rows to restore. The latest run's come first.
+	files     []*archived
+	conflicts int64
+}
+
+// archived is a file, and the rows that are to go back from it.
+type archived struct {
+	ledger.Archive
+	table  *db.Table
+	wanted ledger.RowSet
+}
+
+func (r *unarchiver) restore(ctx context.Context) error {
+	step := r.step
+	files, err := r.v.Ledger.Archives(ctx, r.v.DB, r.v.Unit.Table)
+	if err != nil {
+		return err
+	}
+	files = slices.DeleteFunc(files, func(a ledger.Archive) bool { return r.Run != "" && a.Step.Run != r.Run })
+	slices.SortStableFunc(files, func(a, b ledger.Archive) int { return b.ArchivedAt.Compare(a.ArchivedAt) })
+	if r.live, err = r.v.Table(ctx, r.v.Unit.Table); errors.Is(err, db.ErrMissing) && len(files) > 0 {
+		return fmt.Errorf("%w to restore into; create it again first, by the definition in %s", err, archive.ManifestURL(files[0]))
+	} else if err != nil {
+		return err
+	}
+	for _, a := range files {
+		if err := r.survey(ctx, &archived{Archive: a, table: a.Table()}); err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.conflicts > 0 && !r.SkipConflicts:
+		step.Rows += r.conflicts
+		return job.Refuse(result.GuardConflict, "%s already has the key of %s of the %s, and restore never overwrites",
+			r.live.Name, words.Number(r.conflicts), words.Count(step.Rows, "archived row")).Unless("--on-conflict skip")
+	case r.files == nil && r.conflicts > 0:
+		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "the key of every archived row is taken")})
+	case r.files == nil:
+		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "no such archived row is waiting to be restored")})
+	}
+	if err := cmp.Or(r.v.Changeable(step, r.live, db.OnInsert, true), r.fits()); err != nil {
+		return err
+	}
+	if err := r.partitions(ctx); err != nil {
+		return err
+	}
+	return r.load(ctx)
+}
+
+// survey finds the rows to restore from a file, and counts those whose keys are taken.
+func (r *unarchiver) survey(ctx context.Context, f *archived) error {
+	if f.Restored.Len() == f.Rows {
+		return nil
+	}
+	// An older version of a row that was restored lately is no conflict.
+	superseded, err := r.v.Restored(ctx, f.table, new(result.Step))
+	if err != nil {
+		return err
+	}
+	for c, err := range r.v.Archives.Read(ctx, f.Archive) {
+		if err != nil {
+			return err
+		}
+		rows := rowsOf(c, func(row int) bool { return !c.Restored(row) })
+		if r.Where != "" {
+			if rows, _, err = r.split(ctx, rows, r.Where); err != nil {
+				return fmt.Errorf("--where must be one SQL condition on the archived rows of %s: %w", r.live.Name, err)
+			}
+		}
+		taken, free, err := r.split(ctx, rows, r.taken(f))
+		if err == nil && r.Run == "" {
+			_, taken, err = r.split(ctx, taken, superseded)
+		}
+		if err != nil {
+			return err
+		}
+		r.conflicts, r.step.Rows = r.conflicts+int64(len(taken.at)), r.step.Rows+int64(len(free.at))
+		for _, at := range free.at {
+			f.wanted.Add(at)
+		}
+	}
+	if f.wanted != nil {
+		r.files = append(r.files, f)
+	}
+	return nil
+}
+
+// taken holds for archived rows whose key the table has.
+func (r *unarchiver) taken(f *archived) (taken db.Or) {
+	for _, ix := range r.live.Indexes {
+		if key := f.table.Named(ix.Columns...); (ix.Unique || ix.Primary) && key != nil && len(key) == len(ix.Columns) {
+			taken = append(taken, db.Related{Rows: db.Rows{Table: r.live}, Outer: key, Inner: r.live.Named(ix.Columns...)})
+		}
+	}
+	return taken
+}
+
+// fits refuses to put values into a column that would round them.
+func (r *unarchiver) fits() error {
+	for _, f := range r.files {
+		for _, was := range f.Columns {
+			now, ok := r.live.Column(was.Name)
+			if !ok {
+				job.Warn(r.step, "dropped_column", "%s no longer has %s; its values stay in the archive", r.live.Name, was.Name)
+			} else if !now.Generated && rounds(was.CopyColumn, now) {
+				if err := r.v.Risk(r.step, result.GuardNarrowing, "%s was %s and is now %s, which may round its values", was.Name, was.Type, now.Type); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (r *unarchiver) load(ctx context.Context) error {
+	step, newest := r.step, r.files[0]
+	step.Archive = ledger.Archive{Location: newest.Location}.URL()
+	step.Reason = fmt.Sprintf("from %s in %s", words.Count(len(r.files), "file"), step.Archive)
+	if r.conflicts > 0 {
+		step.Reason += fmt.Sprintf("; %s skipped, since their keys are taken", words.Count(r.conflicts, "row"))
+		job.Accept(step, result.GuardConflict)
+	}
+	// Only the load itself shows which rows of an earlier run a later one replaces.
+	step.Estimated = newest.Step.Run != r.files[len(r.files)-1].Step.Run && r.taken(newest) != nil
+	until := r.Protect.After(r.v.Started.In(r.v.Now.Location()))
+	if !r.Protect.IsZero() {
+		step.Reason += "; left alone until " + words.Time(until.Truncate(time.Second))
+	}
+	l := &loader{unarchiver: r, protect: r.v.Ledger.KeysFor(r.v.ID, r.live.Name, r.key(), until)}
+	defer l.close()
+	ops := []job.RowOp{l.op(false)}
+	if r.rooted(newest) != nil {
+		ops = []job.RowOp{l.op(true), l.op(false)}
+	}
+	return r.v.Submit(ctx, job.Task{Step: *step, Rows: ops})
+}
+
+// key is what restored rows are known by. Without one of its own, a table protects all the rows of the same date.
+func (r *unarchiver) key() []db.Column {
+	for _, key := range [][]db.Column{r.live.PrimaryKey(), r.live.Identity(), r.live.Named(r.files[0].DateColumn)} {
+		if key != nil && !slices.ContainsFunc(r.files, func(f *archived) bool { return len(f.table.Named(db.Names(key)...)) < len(key) }) {
+			return key
+		}
+	}
+	return nil
+}
+
+// rooted holds for rows whose parents within the table are already back.
+func (r *unarchiver) rooted(f *archived) (all db.Pred) {
+	for _, fk := range r.live.References {
+		if own := f.table.Named(fk.ChildColumns...); fk.Parent == r.live.Name && len(own) == len(fk.ChildColumns) {
+			all = db.All(all, db.Or{db.Not{Pred: db.NotNull(own...)}, db.Related{Rows: db.Rows{Table: r.live}, Outer: own, Inner: r.live.Named(fk.ParentColumns...)}})
+		}
+	}
+	return all
+}

@@ -1,0 +1,70 @@
+package restore
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// partitions makes those again that the rows lay in, unless the table has another place for them.
+func (r *unarchiver) partitions(ctx context.Context) error {
+	task := job.Task{Step: r.v.Step(result.ActionCreatePartition)}
+	task.Step.Reason = "the archived rows have no partition to go back to"
+	made := map[db.Name]bool{}
+	for _, f := range r.files {
+		// op has the index of the DDL that makes each of this file's partitions.
+		op := map[db.Name]int{}
+		for _, was := range f.Partitions {
+			p := was.Partition
+			p.KeyText, p.Like = was.KeyText, p.Parent
+			i, nested := op[p.Parent]
+			if made[p.Name] || !nested && !r.lacks(was) {
+				continue
+			}
+			if !nested {
+				i, task.Tables = len(task.Tables), append(task.Tables, job.TableOp{DDL: db.DDL{Kind: db.CreatePartitions, Table: r.live}})
+			}
+			made[p.Name], op[p.Name] = true, i
+			task.Tables[i].DDL.Partitions, task.Step.Partitions = append(task.Tables[i].DDL.Partitions, p), append(task.Step.Partitions, p.Name.String())
+		}
+	}
+	if task.Tables == nil {
+		return nil
+	}
+	step, err := r.v.Do(ctx, task)
+	if err == nil && step.Status == result.StepFailed {
+		return job.ErrStopped
+	}
+	return err
+}
+
+// lacks reports whether a partition's parent is still divided as it was, and has nothing in its place.
+func (r *unarchiver) lacks(was ledger.ArchivePartition) bool {
+	siblings := slices.DeleteFunc(slices.Clone(r.live.Partitions), func(p db.Partition) bool { return p.Parent != was.Parent })
+	if len(siblings) == 0 {
+		// Its last partition may be gone. If it is not partitioned at all, the table still takes rows.
+		return r.live.Has(db.TraitPartitioned) && was.Parent == r.live.Name ||
+			slices.ContainsFunc(r.live.Partitions, func(p db.Partition) bool { return p.Name == was.Parent })
+	}
+	return !slices.ContainsFunc(siblings, func(p db.Partition) bool {
+		return p.Name == was.Name || p.Bound == was.Bound || p.Bound == "DEFAULT" || p.KeyText != was.KeyText || r.overlaps(p, was)
+	})
+}
+
+func (r *unarchiver) overlaps(p db.Partition, was ledger.ArchivePartition) bool {
+	if p.Method != db.ByRange || len(p.Key) == 0 {
+		return false
+	}
+	c, _ := r.live.Column(p.Key[0])
+	before := func(from, to string) bool {
+		start, hasStart := c.Moment(from, time.UTC)
+		end, hasEnd := c.Moment(to, time.UTC)
+		return from == "" || to == "" || hasStart && hasEnd && start.Before(end)
+	}
+	return before(p.Range.From, was.To) && before(was.From, p.Range.To)
+}

@@ -1,0 +1,53 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// RestoredKeys is a table in the audit schema with the keys of the rows that
+// one run restored from archives. It lasts as long as they are protected.
+type RestoredKeys struct {
+	Name db.Name `json:"-"`
+	Of   db.Name `json:"of"`
+	// Key is empty where nothing tells the rows from others. The whole table is then protected.
+	Key   []string  `json:"key"`
+	Until time.Time `json:"-"`
+}
+
+// RestoredKeys lists them all.
+func (l *Ledger) RestoredKeys(ctx context.Context, r db.Querier) ([]RestoredKeys, error) {
+	if l.version < archivesVersion {
+		return nil, nil
+	}
+	q := db.Q("SELECT layout, key_table, protected_until FROM ? ORDER BY protected_until", l.Table("restored_keys"))
+	return collect(ctx, l, r, q, func(row db.Scanner, k *RestoredKeys) error {
+		var until db.Time
+		err := row.Scan(decode(k), &k.Name.Table, &until)
+		k.Name.Schema, k.Until = l.Table("").Schema, until.Time
+		return err
+	})
+}
+
+// KeysFor names the table for a run's restore, which does not exist yet.
+func (l *Ledger) KeysFor(run string, of db.Name, key []db.Column, until time.Time) RestoredKeys {
+	k := RestoredKeys{Name: l.Table("restored_" + Scope(run, of.String())[:12]), Of: of, Until: until}
+	if key != nil {
+		k.Key = db.Names(key)
+	}
+	return k
+}
+
+// AddRestoredKeys lists a table before it is made.
+func (l *Ledger) AddRestoredKeys(ctx context.Context, tx db.Tx, k RestoredKeys) error {
+	return l.upsert(ctx, tx, "restored_keys", []field{{"key_table", k.Name.Table}},
+		field{"table_name", k.Of.String()}, field{"protected_until", k.Until}, field{"layout", encode(k)})
+}
+
+// ForgetRestoredKeys unlists a table after it is dropped.
+func (l *Ledger) ForgetRestoredKeys(ctx context.Context, tx db.Tx, k RestoredKeys) error {
+	_, err := tx.Exec(ctx, db.Q("DELETE FROM ? WHERE key_table = ?", l.Table("restored_keys"), k.Name.Table))
+	return err
+}
