@@ -69,6 +69,10 @@ const (
 	ActionQuarantine      Action = "quarantine"
 	ActionUnquarantine    Action = "unquarantine"
 	ActionReleaseSpace    Action = "release_space"
+	ActionArchive         Action = "archive"
+	ActionRewriteArchive  Action = "rewrite_archive"
+	ActionExpireArchive   Action = "expire_archive"
+	ActionSettleArchive   Action = "settle_archive"
 	ActionRestore         Action = "restore"
 )
 

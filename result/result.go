@@ -50,6 +50,10 @@ type Step struct {
 	// the oldest row or value that no hold keeps is past its cutoff.
 	Oldest  time.Time `json:"oldest,omitzero"`
 	Overdue float64   `json:"overdue_seconds,omitempty"`
+	// Archive is the folder or S3 URL of the files that the step wrote, read or changed.
+	Archive string `json:"archive,omitempty"`
+	// ArchiveFiles counts those that it added, rewrote or removed.
+	ArchiveFiles int `json:"archive_files,omitempty"`
 	// Undated counts rows that never expire because their date is NULL or zero.
 	Undated int64    `json:"undated_rows,omitempty"`
 	Keys    *Keys    `json:"keys,omitempty"`

@@ -79,6 +79,11 @@ func (s *session) confirm(ctx context.Context, ddl *db.DDL) error {
 			written = append(written, now[i])
 		}
 	}
+	if ddl.Archived = nil; written != nil {
+		if err := s.Unchanged(ctx, db.DDL{Table: ddl.Table, Partitions: written, Archived: spared.Archived}); err != nil {
+			return err
+		}
+	}
 	return s.stillFree(ctx, spared, written)
 }
 

@@ -87,12 +87,15 @@ func longLook(ddl db.DDL) bool {
 	for _, p := range ddl.Partitions {
 		size += p.Bytes
 	}
-	return ddl.Spare != nil && size > db.QuickScan
+	return (ddl.Spare != nil || ddl.Archived != nil) && size > db.QuickScan
 }
 
 // lookFirst searches while only the partitions' own writers are kept out.
 func (s *session) lookFirst(ctx context.Context, ddl db.DDL) error {
 	if err := s.DoAll(ctx, nil, "LOCK TABLE "+names(s.NewQ(), ddl.Partitions)+" IN SHARE MODE"); err != nil {
+		return err
+	}
+	if err := s.Unchanged(ctx, ddl); err != nil || ddl.Spare == nil {
 		return err
 	}
 	found, err := s.Exists(ctx, db.Rows{Table: ddl.Table, Where: ddl.Spare, Only: ddl.Partitions})
@@ -112,7 +115,7 @@ func (s *session) dropAttached(ctx context.Context, ddl db.DDL, premise func(db.
 			if err := s.lookFirst(ctx, ddl); err != nil {
 				return db.Removed{}, err
 			}
-			ddl.Spare = nil
+			ddl.Spare, ddl.Archived = nil, nil
 		}
 		if err := s.lock(ctx, "ONLY "+q.Name(ddl.Partitions[0].Parent)+", "+names(q, ddl.Partitions), option); err != nil {
 			return db.Removed{}, err

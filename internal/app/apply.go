@@ -34,7 +34,7 @@ type night struct {
 }
 
 func (n *night) check(_ context.Context, r *run) (err error) {
-	n.run = r
+	n.run, r.nightly = r, true
 	if n.rules, err = r.Policy.Resolve(r.warehouse.Catalog); err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (r *run) thinned() (names []db.Name) {
 			switch s.Action {
 			case result.ActionExpireColumn, result.ActionClearStatistics:
 				names = slices.DeleteFunc(names, func(other db.Name) bool { return other == name })
-			case result.ActionDeleteRows, result.ActionDropPartition, result.ActionCompact, result.ActionMoveOrphans:
+			case result.ActionDeleteRows, result.ActionArchive, result.ActionDropPartition, result.ActionCompact, result.ActionMoveOrphans:
 				names = append(names, name)
 			}
 		}

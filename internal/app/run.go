@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/executor"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -37,6 +38,8 @@ type run struct {
 	lease string
 	// exec is nil during check.
 	exec *executor.Executor
+	// nightly is set where the policy's archive.keep applies.
+	nightly bool
 }
 
 // Stopped is the result of a command that an error ended before its first step.
@@ -85,6 +88,7 @@ func (r *run) watched() []policy.Connection {
 func (r *run) prepare(ctx context.Context, c command) (config executor.Config, err error) {
 	w := r.warehouse
 	r.shared = &job.Run{Ledger: w.Ledger, Tables: job.NewTables(), Progress: r.progress, Excluded: r.Policy.Excluded(w.Naming())}
+	r.shared.Archives = archive.NewShelf(r.Policy.Archive)
 	r.shared.Checking = r.checking
 	if r.shared.Started, err = w.Now(ctx); err != nil {
 		return config, err
@@ -153,13 +157,16 @@ func (r *run) do(ctx context.Context, units []job.Unit, arrange order) error {
 	return context.Cause(ctx)
 }
 
-// expireCopies applies column expiry to the audit copies of some tables.
+// expireCopies applies column expiry to the audit copies and the archives of some tables.
 func (r *run) expireCopies(ctx context.Context, of func(db.Name) bool) error {
 	units, err := r.copyUnits(ctx, of)
 	if err != nil {
 		return err
 	}
-	return r.do(ctx, units, job.ChildrenFirst)
+	if err := r.do(ctx, units, job.ChildrenFirst); err != nil {
+		return err
+	}
+	return r.expireArchives(ctx, of)
 }
 
 // changed reports the tables that the run's steps so far are about.

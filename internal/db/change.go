@@ -11,6 +11,8 @@ const (
 	Delete Verb = iota
 	Update
 	Lock
+	// Insert is carried out by Importer.Insert.
+	Insert
 )
 
 // Change is a change to rows, inside a transaction.
@@ -71,6 +73,8 @@ type DDL struct {
 	// For CreatePartitions it is the rows that may be moved into them.
 	Spare        Pred
 	Columns, Key []Column
+	// Archived, if set, has the receipt of each of Parts. Any other, under the lock, is ErrChanged.
+	Archived map[Name]Receipt
 }
 
 func (Change) statement() {}

@@ -43,6 +43,7 @@ type Reader interface {
 	Source
 	Catalog
 	Querier
+	Exporter
 	// Configure applies to every later statement.
 	Configure(Settings)
 	// Activity is the evidence of writes to a table. With deep it may read every
@@ -96,6 +97,7 @@ type Session interface {
 // Tx is an open transaction.
 type Tx interface {
 	Reader
+	Importer
 	// Change returns the number of rows changed, all of which were copied if asked.
 	Change(ctx context.Context, change Change) (int64, error)
 	// Exec writes to the audit schema and returns the number of rows matched.

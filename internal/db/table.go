@@ -61,6 +61,8 @@ const (
 	TraitHiddenDependents Trait = "hidden_dependents"
 	// TraitExternal means that the rows are in files which outlive the table.
 	TraitExternal Trait = "external"
+	// TraitPartitioned is set where a table can be partitioned and yet have no partition.
+	TraitPartitioned Trait = "partitioned"
 	// TraitNeedsPartition means that the last partition cannot be dropped.
 	TraitNeedsPartition Trait = "needs_partition"
 	// TraitCounterResets means that TRUNCATE restarts the table's auto-increment counter.

@@ -18,8 +18,12 @@ func (r *running) alter(ctx context.Context, op job.TableOp, planned int64, mete
 	if _, err := r.pace(ctx); err != nil {
 		return err
 	}
+	dumps, err := r.dumpWhole(ctx, &op)
+	if err != nil {
+		return err
+	}
 	ddl, id := op.DDL, r.entries[0].ID
-	intent := &ledger.Intent{Kind: ddl.Kind, Table: ddl.Table.Name, TableID: ddl.Table.ID, Partitions: ddl.Partitions, Conditional: ddl.Spare != nil, Rows: planned}
+	intent := &ledger.Intent{Kind: ddl.Kind, Table: ddl.Table.Name, TableID: ddl.Table.ID, Partitions: ddl.Partitions, Conditional: ddl.Spare != nil || ddl.Archived != nil, Rows: planned}
 	if ddl.Kind != db.Truncate && ddl.Kind != db.Drop {
 		intent.Rows = 0
 		for _, p := range ddl.Partitions {
@@ -51,7 +55,7 @@ func (r *running) alter(ctx context.Context, op job.TableOp, planned int64, mete
 		gone.Add(more)
 		return err
 	}
-	err := r.gated(ctx, func() error { return r.retry(ctx, try) })
+	err = r.gated(ctx, func() error { return r.retry(ctx, try) })
 	r.Run.Tables.Forget(ddl.Table.Name)
 	if err == nil && ddl.Kind == db.Drop {
 		r.Run.Tables.Drop(ddl.Table.Name)
@@ -61,7 +65,7 @@ func (r *running) alter(ctx context.Context, op job.TableOp, planned int64, mete
 	r.worked, r.rested = true, false
 	meter.Add(gone.Rows)
 	unknown := err != nil && r.lost()
-	return errors.Join(err, r.note(ctx, func(ctx context.Context, tx db.Tx) error {
+	return errors.Join(err, r.endWhole(ctx, dumps, err), r.note(ctx, func(ctx context.Context, tx db.Tx) error {
 		if err := r.Run.Ledger.Count(ctx, tx, id, gone.Rows, gone.Bytes); err != nil || unknown {
 			return err
 		}

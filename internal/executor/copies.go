@@ -32,6 +32,9 @@ func (r *running) findCopies(ctx context.Context) error {
 // prepareCopies runs before the first batch, because DDL would commit it on some engines.
 func (r *running) prepareCopies(ctx context.Context, changes []job.Change) error {
 	for _, c := range changes {
+		if c.Load != nil {
+			return r.prepareKeys(ctx, c)
+		}
 		if c.Audit == nil {
 			continue
 		}
@@ -58,8 +61,8 @@ func (r *running) withCopy(c job.Change) db.Change {
 }
 
 // sameColumns checks, while the batch holds the table, that its copy has missed no column and rounded none.
-func sameColumns(ctx context.Context, tx db.Tx, t *db.Table) error {
-	now, err := tx.Columns(ctx, t.Name)
+func sameColumns(ctx context.Context, c db.Catalog, t *db.Table) error {
+	now, err := c.Columns(ctx, t.Name)
 	if err != nil || slices.EqualFunc(now, t.Columns, func(a, b db.Column) bool { return a.Name == b.Name && a.CopyType == b.CopyType }) {
 		return err
 	}

@@ -82,9 +82,11 @@ func Start(ctx context.Context, c Config) (*Executor, error) {
 		return e, leaseErr
 	}
 	units, err := w.settle(ctx)
-	if err == nil {
-		e.Execute(ctx, units, nil)
+	if err != nil {
+		return e, err
 	}
+	left, err := w.leftovers(ctx)
+	e.Execute(ctx, append(units, left...), nil)
 	return e, err
 }
 

@@ -62,8 +62,12 @@ func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker,
 		if err := r.session.Stage(ctx, r.Run.Ledger.Table("batch_keys"), window); err != nil {
 			return err
 		}
+		changes, err := r.dumpBatch(ctx, op, window)
+		if err != nil {
+			return err
+		}
 		start := time.Now()
-		if err = r.gated(ctx, func() (err error) { changed, err = r.batch(ctx, op, op.Changes(window)); return err }); err != nil {
+		if err = r.endBatch(ctx, r.gated(ctx, func() (err error) { changed, err = r.batch(ctx, op, changes); return err })); err != nil {
 			stale = true
 			size.failed()
 			return err
@@ -83,8 +87,8 @@ func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker,
 func (r *running) batch(ctx context.Context, op job.RowOp, changes []job.Change) (int64, error) {
 	counts := make([]int64, len(r.entries))
 	err := r.session.InTx(ctx, func(tx db.Tx) error {
-		for _, c := range changes {
-			n, err := tx.Change(ctx, r.withCopy(c))
+		for i, c := range changes {
+			n, err := r.change(ctx, tx, i, c)
 			if err == nil && n > 0 && c.Audit != nil {
 				err = sameColumns(ctx, tx, c.Rows.Table)
 			}

@@ -21,7 +21,9 @@ type running struct {
 	entries []ledger.Entry
 	copies  map[db.Name]ledger.Copy
 	held    holding
-	caveats []db.Caveat
+	// archived is used only if the task archives.
+	archived archiving
+	caveats  []db.Caveat
 	// journalled is set once the entries are in the journal as running.
 	journalled bool
 }
@@ -78,6 +80,9 @@ func (r *running) carryOut(ctx context.Context) error {
 	if err := r.retry(ctx, func() error { return r.spareHeld(ctx) }); err != nil {
 		return err
 	}
+	if err := r.planArchive(); err != nil {
+		return err
+	}
 	if err := r.findCopies(ctx); err != nil {
 		return err
 	}
@@ -87,7 +92,7 @@ func (r *running) carryOut(ctx context.Context) error {
 	if r.ShowSQL {
 		r.render()
 	}
-	changes := r.task.Rows != nil || r.task.Tables != nil
+	changes := r.task.Rows != nil || r.task.Tables != nil || r.task.Files != nil
 	if r.view.DryRun {
 		if changes {
 			if err := r.view.Pass(ctx, r.session, &r.task); err != nil {
@@ -123,6 +128,11 @@ func (r *running) carryOut(ctx context.Context) error {
 	}
 	for _, op := range r.task.Tables {
 		if err := r.alter(ctx, op, planned, meter); err != nil {
+			return err
+		}
+	}
+	for _, op := range r.task.Files {
+		if err := r.changeFile(ctx, op, meter); err != nil {
 			return err
 		}
 	}
@@ -216,7 +226,9 @@ func (r *running) journal(ctx context.Context) error {
 func (r *running) render() {
 	for _, op := range r.task.Rows {
 		for _, c := range op.Changes(op.Window) {
-			r.step().SQL = append(r.step().SQL, r.session.Render(r.withCopy(c))...)
+			if c.Load == nil {
+				r.step().SQL = append(r.step().SQL, r.session.Render(r.withCopy(c))...)
+			}
 		}
 	}
 	for _, op := range r.task.Tables {

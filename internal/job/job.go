@@ -39,6 +39,11 @@ type Task struct {
 	Gate   Gate
 	Rows   []RowOp
 	Tables []TableOp
+	Files  []FileOp
+	// Archive has every row that the task deletes, truncates or drops written to the archive first.
+	Archive bool
+	// ArchiveAs, if set, is the table that the rows are filed under.
+	ArchiveAs db.Name
 	// Verify runs after the changes, with the step's real counts. It may reword
 	// the step, and its error fails it.
 	Verify func(context.Context, *result.Step) error
@@ -84,6 +89,10 @@ type Change struct {
 	Step int
 	// Audit, if set, has the rows copied into the audit schema.
 	Audit *Audit
+	// Before, if set, picks the same rows before the batch's earlier changes have been made.
+	Before db.Pred
+	// Load is set for an Insert.
+	Load *Load
 }
 
 // Audit is how rows are filed in their table's copy.

@@ -197,7 +197,7 @@ func (r *Removal) changes(n *node, rows db.Rows) []Change {
 		changes = append(changes, r.changes(f, f.under(r.v, rows.And(n.unheld)))...)
 		childless = childless.And(db.Not{Pred: f.references(db.Rows{Table: f.table}, n.table)})
 	}
-	return append(changes, Change{Change: db.Change{Verb: db.Delete, Rows: childless}, Step: n.step, Audit: n.audit})
+	return append(changes, Change{Change: db.Change{Verb: db.Delete, Rows: childless}, Step: n.step, Audit: n.audit, Before: rows.Where})
 }
 
 // Verify looks for rows that should have gone, where a trigger or a cycle of references could have kept them.

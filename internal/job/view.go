@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
 	"github.com/housekeep-sql/housekeep/internal/policy"
@@ -27,6 +28,8 @@ type Run struct {
 	Checking bool
 	// Excluded reports the tables that the policy puts out of bounds.
 	Excluded func(db.Name) bool
+	Archives *archive.Shelf
+	restored restoredKeys
 	Gates    []Gate
 	// Clock is the database's, as it reads now.
 	Clock func() time.Time
@@ -101,7 +104,10 @@ func (v *View) Unprotected(ctx context.Context, t *db.Table, step *result.Step) 
 	if err != nil {
 		return nil, err
 	}
-	var all db.Pred
+	all, err := v.unrestored(ctx, t, step)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range copies {
 		if !c.ProtectedUntil.After(v.Now) {
 			continue

@@ -78,6 +78,7 @@ func (l loader) document(root *node) error {
 	if i := slices.IndexFunc(root.keys, func(k *node) bool { return k.text == "classes" }); i >= 0 {
 		classErr = entries(l.class)(root.items[i])
 	}
+	archiveErr := l.readArchive(root)
 	err := fields{
 		"version":      value(&version, parseCount),
 		"warehouse":    l.connection(&l.Warehouse),
@@ -86,6 +87,7 @@ func (l loader) document(root *node) error {
 		"timezone":     value(&l.Zone, parseZone),
 		"classes":      func(*node) error { return classErr },
 		"audit":        fields{"schema": value(&l.AuditSchema, ParseSchema), "keep": optional(&l.AuditKeep, l.age)}.decode,
+		"archive":      func(*node) error { return archiveErr },
 		"limits":       limits(&l.Limits, true),
 		"exclude":      values(&l.Exclude, db.ParsePattern),
 		"exclude_file": l.excludeFile,

@@ -78,6 +78,7 @@ func mergeRetention(ts []Target[Retention], n db.Naming) (Retention, error) {
 		mergeKey(ts, &m, "max_rows", func(r *Retention) **int64 { return &r.MaxRows }),
 		mergeKey(ts, &m, "max_size", func(r *Retention) **int64 { return &r.MaxSize }),
 		mergeKey(ts, &m, "vacuum", func(r *Retention) **bool { return &r.Vacuum }),
+		mergeKey(ts, &m, "archive", func(r *Retention) **bool { return &r.Archive }),
 		mergeKey(ts, &m, "mode", func(r *Retention) *Mode { return &r.Mode }),
 		mergeKey(ts, &m, "every", func(r *Retention) **Duration { return &r.Every }),
 	}

@@ -25,6 +25,7 @@ type Policy struct {
 	AuditSchema string
 	// AuditKeep is how long moved rows stay in their copy. Nil is for ever.
 	AuditKeep *Duration
+	Archive   Archive
 	Limits    Limits
 	Exclude   []db.Pattern
 
@@ -160,6 +161,7 @@ type Retention struct {
 	MaxRows        *int64
 	MaxSize        *int64
 	Vacuum         *bool
+	Archive        *bool
 
 	// PartitionInterval is the width of the partitions that Premake adds.
 	PartitionInterval *Duration

@@ -114,6 +114,10 @@ func (l loader) retention(n *node) (Retention, error) {
 		"max_rows":        optional(&r.MaxRows, parsePositive),
 		"max_size":        optional(&r.MaxSize, parseSize),
 		"vacuum":          optional(&r.Vacuum, boolean),
+		"archive": func(n *node) error {
+			r.Archive = new(bool)
+			return l.archived(r.Archive)(n)
+		},
 		"compact": func(n *node) error {
 			r.Compact = &Compact{}
 			return l.compact(r.Compact, n)

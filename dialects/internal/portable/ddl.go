@@ -96,6 +96,9 @@ func (s *Session) Locked(ctx context.Context, ddl db.DDL, premise func(db.Reader
 			return db.Removed{}, cmp.Or(err, Changed(ddl.Table.Name))
 		}
 	}
+	if err := s.Unchanged(ctx, ddl); err != nil {
+		return db.Removed{}, err
+	}
 	gone, err := s.Measure(ctx, ddl)
 	if err != nil {
 		return gone, err

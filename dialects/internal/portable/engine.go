@@ -14,6 +14,7 @@ type Engine interface {
 	db.Session
 	db.Tx
 	Syntax
+	Transfer
 	Server
 }
 

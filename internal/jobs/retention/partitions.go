@@ -189,7 +189,7 @@ func (p *planner) drop(ctx context.Context, step *result.Step, d *doomed, parts 
 	} else {
 		d.count = nil
 	}
-	return job.Task{Step: *step, Tables: ops, KeptIfChanged: "a partition was written to or replaced after it was planned, so its rows are judged one by one"}, err
+	return job.Task{Step: *step, Tables: ops, Archive: p.rule.Archives(), KeptIfChanged: "a partition was written to or replaced after it was planned, so its rows are judged one by one"}, err
 }
 
 // forecast counts the rows that go with the partitions, and so will not be left to delete.

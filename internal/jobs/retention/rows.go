@@ -94,7 +94,7 @@ func (d *doomed) guard(ctx context.Context, isNew bool, setting string) error {
 	if limit != nil && isNew {
 		job.Accept(d.step, result.GuardMaxExpired)
 	}
-	if limit == nil && !isNew || limit != nil && limit.IsAll() {
+	if limit == nil && (!isNew || d.rule.Archives()) || limit != nil && limit.IsAll() {
 		return nil
 	}
 	n, err := d.counted(ctx)
@@ -127,6 +127,9 @@ func (d *doomed) leave(ctx context.Context) error {
 
 // delete submits the step. nothing is its reason if no row goes.
 func (d *doomed) delete(ctx context.Context, nothing string) error {
+	if d.rule.Archives() && d.step.Action == result.ActionDeleteRows {
+		d.step.Action = result.ActionArchive
+	}
 	var audit *job.Audit
 	if d.rule.Referenced == policy.MoveReferenced && d.t.ReferencedBy != nil {
 		// Children could not be restored without the rows that they reference.
@@ -160,7 +163,7 @@ func (d *doomed) delete(ctx context.Context, nothing string) error {
 		}
 	}
 	task := removal.Task(*d.step, d.rows)
-	task.Removes = removes
+	task.Removes, task.Archive = removes, d.rule.Archives()
 	sweep := &sweep{v: d.v, rows: removal.Going(d.rows, stuck)}
 	if !task.Rows[0].Again {
 		task.Rows[0] = sweep.repeat(task.Rows[0])

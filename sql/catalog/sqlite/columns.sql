@@ -26,6 +26,6 @@ SELECT schema, tbl, name,
   CASE WHEN declared LIKE '%INT%' OR declared LIKE 'BOOL%' THEN 0 ELSE -1 END,
   NOT ("notnull" OR is_rowid OR is_key),
   (in_view OR ddl LIKE '%COLLATE%') AND declared NOT LIKE '%INT%',
-  0, hidden IN (2, 3), is_rowid AND ddl LIKE '%AUTOINCREMENT%', 0, NOT (is_rowid OR strict)
+  0, hidden IN (2, 3), is_rowid AND ddl LIKE '%AUTOINCREMENT%', 0, NOT (is_rowid OR strict AND declared <> 'ANY')
 FROM c
 ORDER BY tbl, cid
