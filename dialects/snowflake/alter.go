@@ -27,6 +27,13 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 	return nil
 }
 
+func (s *session) statements(q *portable.Q, ddl db.DDL) []string {
+	if ddl.Kind == db.Drop && ddl.Table.Has(traitOnStage) {
+		return []string{"DROP EXTERNAL TABLE " + q.Name(ddl.Table.Name)}
+	}
+	return s.Statements(q, ddl)
+}
+
 // Alter has no lock to take first, so it looks as late as it can.
 func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
 	if ddl.Kind != db.Truncate && ddl.Kind != db.Drop && ddl.Kind != db.Rename {
@@ -45,7 +52,7 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 		}
 	}
 	q := s.NewQ()
-	if err := s.DoAll(ctx, q, s.Statements(q, ddl)...); err != nil || ddl.Kind == db.Rename {
+	if err := s.DoAll(ctx, q, s.statements(q, ddl)...); err != nil || ddl.Kind == db.Rename {
 		return db.Removed{}, err
 	}
 	return now.size, nil

@@ -5,7 +5,6 @@ package snowflake
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/words"
@@ -59,7 +58,7 @@ func (s *session) Caveats(ctx context.Context, statement db.Statement) ([]db.Cav
 	var kind db.DDLKind
 	switch st := statement.(type) {
 	case db.DDL:
-		if t, kind = st.Table, st.Kind; !slices.Contains([]db.DDLKind{db.Truncate, db.Drop}, kind) {
+		if t, kind = st.Table, st.Kind; kind != db.Truncate && kind != db.Drop || t.Has(db.TraitExternal) {
 			return nil, nil
 		}
 	case db.Change:
@@ -84,6 +83,9 @@ func (s *session) Caveats(ctx context.Context, statement db.Statement) ([]db.Cav
 	}
 	if kind == db.Truncate {
 		add("load_history", `TRUNCATE erases the load history of %s, so COPY INTO would load old files again; "method: delete" keeps it`, t.Name)
+	}
+	if kind == db.Drop {
+		add("dependents_unknown", "Snowflake drops %s whatever reads it; views in other databases, secure views and those that this role cannot see were not looked at", t.Name)
 	}
 	if kind == db.Drop && st.days > 0 {
 		add("undrop", "for %s, and while its name is free, UNDROP TABLE %s brings it back", words.Count(st.days, "day"), s.NewQ().Name(t.Name))

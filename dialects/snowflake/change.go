@@ -82,18 +82,19 @@ func (s *session) change(q *portable.Q, c db.Change, batch string) []string {
 	return []string{insert(into, q.Where(c.Rows)), "DELETE FROM " + q.Target(t) + " USING " + q.Target(held) + " WHERE " + strings.Join(tests, " AND ")}
 }
 
-func (s *session) Render(statement db.Statement) []string {
-	c, ok := statement.(db.Change)
-	if !ok {
-		return s.Session.Render(statement)
-	} else if c.Verb == db.Lock {
-		return nil
-	}
-	if all, ok := c.Rows.Where.(db.And); ok {
-		c.Rows.Where = db.All(slices.DeleteFunc(slices.Clone(all), func(p db.Pred) bool { return p == db.OneBatch })...)
-	}
+func (s *session) Render(statement db.Statement) (texts []string) {
 	q := s.NewQ()
-	texts := s.change(q, c, "<batch id>")
+	switch st := statement.(type) {
+	case db.DDL:
+		texts = s.statements(q, st)
+	case db.Change:
+		if all, ok := st.Rows.Where.(db.And); ok {
+			st.Rows.Where = db.All(slices.DeleteFunc(slices.Clone(all), func(p db.Pred) bool { return p == db.OneBatch })...)
+		}
+		if st.Verb != db.Lock {
+			texts = s.change(q, st, "<batch id>")
+		}
+	}
 	for i := range texts {
 		texts[i] = q.Inline(texts[i])
 	}

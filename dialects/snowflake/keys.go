@@ -44,7 +44,7 @@ func pieces(in db.In) []string {
 }
 
 func flattened(q *portable.Q, piece string) string {
-	return "SELECT VALUE FROM TABLE(FLATTEN(INPUT => PARSE_JSON(" + q.Arg(piece) + ")))"
+	return "SELECT VALUE AS HK_KEY FROM TABLE(FLATTEN(INPUT => PARSE_JSON(" + q.Arg(piece) + ")))"
 }
 
 // Stage loads a list that is too long for one statement, so that the table is still read and rewritten only once.
@@ -60,9 +60,9 @@ func (s *session) Stage(ctx context.Context, scratch db.Name, window db.Pred) er
 		return nil
 	}
 	q := s.NewQ()
-	statements := []string{"CREATE OR REPLACE TEMPORARY TABLE " + q.Name(scratch) + " (VALUE VARIANT) DATA_RETENTION_TIME_IN_DAYS = 0"}
+	statements := []string{"CREATE OR REPLACE TEMPORARY TABLE " + q.Name(scratch) + " (HK_KEY VARIANT) DATA_RETENTION_TIME_IN_DAYS = 0"}
 	for _, piece := range list {
-		statements = append(statements, "INSERT INTO "+q.Name(scratch)+" (VALUE) "+flattened(q, piece))
+		statements = append(statements, "INSERT INTO "+q.Name(scratch)+" (HK_KEY) "+flattened(q, piece))
 	}
 	err := s.DoAll(ctx, q, statements...)
 	if err == nil {
@@ -85,19 +85,32 @@ func (s *session) listed(q *portable.Q, in db.In) (from string, values []string)
 				scale = max(scale, decimals(string(key.Values()[i])))
 			}
 		}
-		values = append(values, typed(fmt.Sprintf("GET(HK_KEYS.VALUE, %d)::VARCHAR", i), c, scale))
+		values = append(values, typed(fmt.Sprintf("GET(HK_KEYS.HK_KEY, %d)::VARCHAR", i), c, scale))
 	}
 	return from + " AS HK_KEYS", values
+}
+
+// joined is the table beside the keys that its own "=" finds in it.
+func (s *session) joined(q *portable.Q, t *db.Table, columns []db.Column, from string, values []string) string {
+	tests := make([]string, len(columns))
+	for i, c := range columns {
+		tests[i] = s.Comparable(q.Ref(t, c), c) + " = " + values[i]
+	}
+	return q.Target(t) + " JOIN " + from + " ON " + strings.Join(tests, " AND ")
 }
 
 func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
 	from, values := s.listed(q, in)
 	refs := q.Refs(t, in.Columns, func(ref string, c db.Column) string {
-		if in.Exact && c.Loose {
+		if c.Class == db.Text {
 			return uncollated(ref)
 		}
 		return s.Comparable(ref, c)
 	})
+	if !in.Exact && slices.ContainsFunc(in.Columns, func(c db.Column) bool { return c.Loose }) {
+		// IN takes no collation, so a join first finds how the table spells the keys.
+		return portable.Tuple(refs, len(values)) + " IN (SELECT " + refs + " FROM " + s.joined(q, t, in.Columns, from, values) + ")"
+	}
 	return portable.Tuple(refs, len(values)) + " IN (SELECT " + strings.Join(values, ", ") + " FROM " + from + ")"
 }
 
@@ -113,8 +126,7 @@ func (s *session) Match(ctx context.Context, rows db.Rows, columns []db.Column, 
 	}
 	q := s.NewQ()
 	from, values := s.listed(q, numbered)
-	statement := fmt.Sprintf("SELECT %s FROM %s WHERE %s IN (SELECT %s FROM %s%s)", values[len(columns)], from,
-		portable.Tuple(strings.Join(values[:len(columns)], ", "), len(columns)), q.Refs(rows.Table, columns, s.Comparable), q.Target(rows.Table), q.Where(rows))
+	statement := "SELECT DISTINCT " + values[len(columns)] + " FROM " + s.joined(q, rows.Table, columns, from, values) + q.Where(rows)
 	return found, s.Each(ctx, q, statement, func(row db.Scanner) error {
 		var i int
 		err := row.Scan(&i)

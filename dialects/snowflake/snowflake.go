@@ -32,7 +32,7 @@ const loginLockTimeout = 2
 
 type session struct {
 	*portable.Session
-	user, locator, database, schema string
+	user, role, locator, database, schema string
 	// lockTimeout is what the server has been told, in seconds.
 	lockTimeout int64
 	staged      staging
@@ -68,16 +68,16 @@ func connect(ctx context.Context, at db.Address) (db.Session, error) {
 
 // greet finds what a login passes over in silence: a database or a warehouse that the role cannot use.
 func (s *session) greet(ctx context.Context) error {
-	var role, warehouse db.String
+	var warehouse db.String
 	err := s.One(ctx, nil, "SELECT CURRENT_USER(), CURRENT_ACCOUNT(), CURRENT_ROLE(), CURRENT_WAREHOUSE(), CURRENT_DATABASE(), CURRENT_SCHEMA()",
-		&s.user, &s.locator, &role, &warehouse, (*db.String)(&s.database), (*db.String)(&s.schema))
+		&s.user, &s.locator, (*db.String)(&s.role), &warehouse, (*db.String)(&s.database), (*db.String)(&s.schema))
 	switch {
 	case err != nil:
 		return err
 	case s.database == "":
-		return fmt.Errorf("the role %s has no database to work in; name one that it may use, as in snowflake://user@account/DATABASE/SCHEMA", role)
+		return fmt.Errorf("the role %s has no database to work in; name one that it may use, as in snowflake://user@account/DATABASE/SCHEMA", s.role)
 	case warehouse == "":
-		return fmt.Errorf("the role %s has no virtual warehouse to run queries on; name one that it may use, with warehouse=NAME in the URL", role)
+		return fmt.Errorf("the role %s has no virtual warehouse to run queries on; name one that it may use, with warehouse=NAME in the URL", s.role)
 	}
 	return nil
 }

@@ -109,6 +109,8 @@ func (s *session) Shown(ref string, c db.Column) string {
 		return "RTRIM(RTRIM(TO_VARCHAR(" + ref + ", '" + format + "HH24:MI:SS.FF9'), '0'), '.')"
 	}
 	switch {
+	case c.Loose:
+		return uncollated(ref)
 	case c.Class == db.Text:
 		return ref
 	case c.Class == db.Date:
@@ -137,9 +139,10 @@ func (s *session) Comparable(ref string, c db.Column) string {
 }
 
 // exact is a value in a form that is equal only to the very same value.
+// It does not go by Loose, since the catalog is not documented to show a collation.
 func exact(ref string, c db.Column) string {
 	switch {
-	case c.Loose:
+	case c.Class == db.Text:
 		return uncollated(ref)
 	case isSpatial(c):
 		return "ST_ASEWKB(" + ref + ")"

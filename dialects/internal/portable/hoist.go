@@ -33,12 +33,13 @@ func (q *Q) uncorrelated(t *db.Table, p db.Related) string {
 	for i, c := range p.Outer {
 		outer[i], inner[i] = q.e.Comparable(q.Ref(t, c), c), q.e.Comparable(q.Ref(from.Table, p.Inner[i]), p.Inner[i])
 	}
-	if len(p.Later) > 0 {
-		// The row looks for itself among those that have a later one. As text, a NULL finds a NULL.
-		for _, c := range p.Later {
+	if len(p.Later) > 0 || slices.ContainsFunc(slices.Concat(p.Outer, p.Inner), func(c db.Column) bool { return c.Loose }) {
+		// IN knows no order and no collation, so the row looks for itself among those that EXISTS picks. As text, a NULL finds a NULL.
+		outer = nil
+		for _, c := range slices.Concat(p.Outer, p.Later) {
 			outer = append(outer, "COALESCE('=' || "+q.e.Shown(q.Ref(t, c), c)+", '')")
 		}
-		inner, from = slices.Clone(outer), db.Rows{Table: t, Where: p}
+		inner, from = outer, db.Rows{Table: t, Where: p}
 	}
 	return fmt.Sprintf("COALESCE(%s IN (SELECT %s FROM %s%s), FALSE)",
 		Tuple(strings.Join(outer, ", "), len(outer)), strings.Join(inner, ", "), q.Target(from.Table), q.Where(from))

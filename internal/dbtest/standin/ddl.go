@@ -19,6 +19,8 @@ func (s *session) define(ts tokens, text string) []string {
 			name := ts.object()
 			ts.take("ON TABLE")
 			return []string{s.attach("STREAM", s.object(ts), name)}
+		case ts.take("TASK"):
+			return []string{fmt.Sprintf("INSERT INTO sf.show_tasks VALUES (%s, sf.current_schema(), %s)", quote(ts.at(0).text), quote(text))}
 		case ts.at(0).is("VIEW") || ts.at(1).is("VIEW"):
 			return s.createView(ts, replace, text)
 		case ts.at(0).is("TABLE") || ts.at(1).is("TABLE"):
@@ -26,15 +28,31 @@ func (s *session) define(ts tokens, text string) []string {
 		}
 	case ts.take("ALTER TABLE"):
 		return s.alterTable(s.object(ts.object()), ts)
-	case ts.take("DROP TABLE"):
+	case ts.take("DROP TABLE") || ts.take("DROP EXTERNAL TABLE"):
+		drop := "DROP TABLE " + s.sql(ts)
 		ts.take("IF EXISTS")
-		return []string{"SELECT sf.dropping(" + quote(s.object(ts)) + ")", s.sql(whole)}
+		return []string{"SELECT sf.dropping(" + quote(s.object(ts.object())) + ")", drop}
+	case ts.take("GRANT"):
+		return s.grant(ts)
 	}
 	return []string{s.sql(whole)}
 }
 
 func (s *session) attach(kind, table string, name tokens) string {
 	return fmt.Sprintf("INSERT INTO sf.attached VALUES (%s::regclass, '%s', %s)", quote(table), kind, quote(name[len(name)-1].text))
+}
+
+// grant records privileges for the catalog. None is enforced.
+func (s *session) grant(ts tokens) (statements []string) {
+	on := slices.IndexFunc(ts, func(t token) bool { return t.is("ON") })
+	privileges, ts := ts[:max(on, 0)].split(), ts[on+1:]
+	sort, name := ts.next().text, ts.object()
+	ts.take("TO ROLE")
+	for _, p := range privileges {
+		statements = append(statements, fmt.Sprintf("INSERT INTO sf.grants VALUES (%s, %s, %s, '%s', %s)", quote(ts.at(0).text),
+			quote(name.at(len(name)-3).text), quote(name.at(len(name)-1).text), sort, quote(strings.TrimSpace(p.at(0).text+" "+p.at(1).text))))
+	}
+	return statements
 }
 
 func (s *session) createView(ts tokens, replace bool, text string) (statements []string) {

@@ -64,7 +64,7 @@ func (s *Server) login(ctx context.Context, l Login, query url.Values) reply {
 	if !s.admits(l) {
 		return failure("390100", "08004", "Incorrect username or password was specified.")
 	}
-	l.Role, l.Warehouse = strings.ToUpper(cmp.Or(query.Get("roleName"), "public")), strings.ToUpper(query.Get("warehouse"))
+	l.Role, l.Warehouse = strings.ToUpper(cmp.Or(query.Get("roleName"), "sysadmin")), strings.ToUpper(query.Get("warehouse"))
 	config := s.postgres.Copy()
 	maps.Copy(config.RuntimeParams, map[string]string{
 		"timezone": "UTC", "jit": "off", "work_mem": "64MB", "enable_nestloop": "off", "client_min_messages": "error", "search_path": strings.ToLower(query.Get("schemaName")),

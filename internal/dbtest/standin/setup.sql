@@ -100,7 +100,7 @@ CREATE FUNCTION sf.flatten(input jsonb) RETURNS TABLE (index bigint, value jsonb
 
 CREATE VIEW sf_information_schema.tables AS
 SELECT schema_name AS table_schema, name AS table_name, 'SYSADMIN'::text AS table_owner,
-  CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'BASE TABLE' END AS table_type,
+  CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE CASE sort WHEN 'EXTERNAL' THEN 'EXTERNAL TABLE' ELSE 'BASE TABLE' END END AS table_type,
   CASE sort WHEN 'TRANSIENT' THEN 'YES' ELSE 'NO' END AS is_transient, 'NO'::text AS is_dynamic, 'NO'::text AS is_iceberg, 'NO'::text AS is_hybrid,
   CASE relkind WHEN 'r' THEN sf.count(id) END AS row_count, CASE relkind WHEN 'r' THEN sf.bytes(id) END AS bytes, days AS retention_time,
   created, GREATEST(created, (SELECT max(at) FROM sf.writes w WHERE w.id = r.id)) AS last_altered
@@ -122,11 +122,38 @@ JOIN pg_attribute a ON a.attrelid = r.id AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type t ON t.oid = a.atttypid
 LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum;
 
-CREATE VIEW sf_information_schema.table_storage_metrics AS
-SELECT o.id::bigint, o.clone_group::bigint AS clone_group_id, COALESCE(r.schema_name, o.last_schema) AS table_schema, COALESCE(r.name, o.last_name) AS table_name,
+CREATE VIEW sf.storage_metrics AS
+SELECT sf.current_database() AS table_catalog, COALESCE(o.last_bytes, sf.bytes(o.id)) AS active_bytes, 0 AS time_travel_bytes, 0 AS failsafe_bytes, 0 AS retained_for_clone_bytes,
+  o.id::bigint, o.clone_group::bigint AS clone_group_id, COALESCE(r.schema_name, o.last_schema) AS table_schema, COALESCE(r.name, o.last_name) AS table_name,
   o.created AS table_created, o.dropped AS table_dropped
 FROM sf.objects o LEFT JOIN sf.relations r ON r.id = o.id
-WHERE o.sort <> 'VIEW' AND sf.current_role() = 'ACCOUNTADMIN';
+WHERE o.sort <> 'VIEW';
+CREATE VIEW sf_information_schema.table_storage_metrics AS SELECT * FROM sf.storage_metrics WHERE sf.current_role() = 'ACCOUNTADMIN';
+CREATE VIEW sf_information_schema.external_tables AS
+SELECT schema_name AS table_schema, name AS table_name, '@' || name || '_FILES/' AS location FROM sf.relations WHERE sort = 'EXTERNAL';
+CREATE TABLE sf_information_schema.procedures (procedure_schema text, procedure_name text, procedure_definition text);
+CREATE TABLE sf_information_schema.functions (function_schema text, function_name text, function_definition text);
+
+-- SYSADMIN owns everything.
+CREATE TABLE sf.grants (grantee text, object_schema text, object_name text, object_type text, privilege_type text);
+CREATE VIEW sf_information_schema.enabled_roles AS SELECT sf.current_role() AS role_name;
+CREATE VIEW sf_information_schema.object_privileges AS SELECT 'ROLE'::text AS granted_to, sf.current_database() AS object_catalog, g.* FROM (
+  SELECT * FROM sf.grants
+  UNION ALL SELECT 'SYSADMIN', schema_name, name, 'TABLE', 'OWNERSHIP' FROM sf.relations
+  UNION ALL SELECT 'SYSADMIN', NULL, sf.shown(nspname), 'SCHEMA', 'OWNERSHIP' FROM pg_namespace
+  UNION ALL SELECT 'SYSADMIN', NULL, sf.current_database(), 'DATABASE', 'OWNERSHIP') g;
+
+-- The account's views are for ACCOUNTADMIN. A test writes the history itself.
+CREATE TABLE sf.history (query_id text DEFAULT gen_random_uuid(), query_start_time timestamptz, user_name text, query_tag text DEFAULT '',
+  base_objects_accessed jsonb DEFAULT '[]', objects_modified jsonb DEFAULT '[]');
+CREATE FUNCTION sf.authorized() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  IF sf.current_role() <> 'ACCOUNTADMIN' THEN RAISE invalid_schema_name USING MESSAGE = 'Schema SNOWFLAKE.ACCOUNT_USAGE does not exist or not authorized.'; END IF;
+  RETURN true;
+END $$;
+CREATE VIEW sf_snowflake.access_history AS SELECT * FROM sf.history WHERE sf.authorized();
+CREATE VIEW sf_snowflake.query_history AS SELECT query_id, query_start_time AS start_time, query_tag FROM sf.history WHERE sf.authorized();
+CREATE VIEW sf_snowflake.table_storage_metrics AS SELECT * FROM sf.storage_metrics WHERE sf.authorized();
 
 CREATE FUNCTION sf_information_schema.policy_references(ref_entity_name text, ref_entity_domain text) RETURNS TABLE (policy_kind text, policy_name text)
 LANGUAGE sql STABLE AS $$ SELECT kind, name FROM sf.attached WHERE kind LIKE '%POLICY' AND of = sf.named($1) $$;
@@ -141,6 +168,7 @@ FROM sf.keys k JOIN sf.relations r ON r.id = k.of JOIN sf.relations p ON p.id = 
   unnest(k.columns, COALESCE(k.parent_columns, (SELECT o.columns FROM sf.keys o WHERE o.of = k.parent AND o.parent IS NULL))) WITH ORDINALITY AS c (name, parent, n);
 CREATE VIEW sf.show_views AS SELECT name, schema_name, definition AS text, relkind = 'm' AS is_materialized FROM sf.relations WHERE sort = 'VIEW';
 CREATE VIEW sf.show_dynamic_tables AS SELECT name, schema_name, definition AS text FROM sf.relations WHERE sort = 'DYNAMIC';
+CREATE TABLE sf.show_tasks (name text, schema_name text, definition text);
 CREATE VIEW sf.show_streams AS
 SELECT a.name, r.schema_name, concat_ws('.', sf.current_database(), r.schema_name, r.name) AS table_name
 FROM sf.attached a JOIN sf.relations r ON r.id = a.of WHERE a.kind = 'STREAM';

@@ -1,0 +1,72 @@
+//go:build !nosnowflake
+
+package snowflake
+
+import (
+	"context"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+const ownership = "OWNERSHIP"
+
+var takes = map[db.Right]string{
+	db.MayRead: "SELECT", db.MayInsert: "INSERT", db.MayUpdate: "UPDATE", db.MayDelete: "DELETE", db.MayTruncate: "TRUNCATE",
+	db.MayDrop: ownership, db.MayAlter: ownership, db.MayRename: ownership,
+}
+
+// held is the privileges of the session's roles. A schema's name has no table, and the database's is empty.
+type held map[db.Name][]string
+
+func (h held) on(name db.Name) func(string) bool {
+	return func(privilege string) bool { return slices.Contains(h[name], privilege) || slices.Contains(h[name], ownership) }
+}
+
+// Lacks counts what any database role holds as held, since no view shows which of those are in the session.
+func (s *session) Lacks(ctx context.Context, needs []db.Need) (grants []string, err error) {
+	has := held{}
+	err = s.Catalog(ctx, "rights", nil, func(row db.Scanner) error {
+		var name db.Name
+		var privilege string
+		err := row.Scan(&name.Schema, &name.Table, &privilege)
+		has[name] = append(has[name], privilege)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.Tables(ctx)
+	q, role := s.NewQ(), "ROLE "+s.Quote(s.role)
+	grant := func(on string, name db.Name, privileges ...string) {
+		if privileges = slices.DeleteFunc(privileges, has.on(name)); slices.Contains(privileges, ownership) {
+			grants = append(grants, portable.Grant([]string{ownership}, on, role)+" COPY CURRENT GRANTS")
+		} else if len(privileges) > 0 {
+			grants = append(grants, portable.Grant(privileges, on, role))
+		}
+	}
+	names, rights := portable.ByTable(needs)
+	for _, name := range names {
+		schema := db.Name{Schema: name.Schema}
+		switch audit := slices.Contains(rights[name], db.MayAudit); {
+		case audit && has[schema] == nil:
+			grant("DATABASE "+s.Quote(s.database), db.Name{}, "CREATE SCHEMA")
+		case audit:
+			grant("SCHEMA "+q.Name(schema), schema, "USAGE", "CREATE TABLE", "CREATE VIEW")
+			for _, e := range entries {
+				if e.Name.Schema == name.Schema && e.Kind == db.KindTable {
+					grant("TABLE "+q.Name(e.Name), e.Name, "SELECT", "INSERT", "UPDATE", "DELETE")
+				}
+			}
+		case slices.Contains(rights[name], db.MayCreate) || slices.Contains(rights[name], db.MayRename):
+			grant("SCHEMA "+q.Name(schema), schema, "USAGE", "CREATE TABLE")
+		default:
+			grant("SCHEMA "+q.Name(schema), schema, "USAGE")
+		}
+		if !slices.Contains(rights[name], db.MayCreate) || has[name] != nil {
+			grant("TABLE "+q.Name(name), name, portable.Wanting(rights[name], takes, has.on(name))...)
+		}
+	}
+	return grants, err
+}
