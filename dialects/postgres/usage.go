@@ -26,12 +26,6 @@ func (s *session) Usage(ctx context.Context, _ time.Time) (db.Usage, error) {
 	if !s.counting {
 		return db.Usage{Off: "track_counts is off; switch it on in postgresql.conf"}, nil
 	}
-	if s.version >= sharedStatistics {
-		// This session's own counts would otherwise arrive up to ten seconds late, and look like another's.
-		if err := s.DoAll(ctx, nil, "SELECT pg_stat_force_next_flush()"); err != nil {
-			return db.Usage{}, err
-		}
-	}
 	var since db.Time
 	var standby bool
 	err := s.One(ctx, nil, `SELECT GREATEST(pg_postmaster_start_time(), pg_stat_get_db_stat_reset_time(oid)), pg_is_in_recovery()

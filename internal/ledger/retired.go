@@ -41,7 +41,9 @@ type Retirement struct {
 	// ByPolicy is set when a rule chose the table. It is dropped only while that rule still would.
 	ByPolicy bool `json:"by_policy,omitempty"`
 	Archive  bool `json:"archive,omitempty"`
-	// Accepted are the guards that a person overrode. They stay so for the rest of the retirement.
+	// Known names the readers and writers that a person accepted. Only others stop the drop.
+	Known []string `json:"known,omitempty"`
+	// Accepted are the guards that a person overrode.
 	Accepted []result.Guard `json:"accepted,omitempty"`
 
 	ID    string      `json:"-"`

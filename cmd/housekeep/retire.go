@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+func init() {
+	register[retireCmd](110, "retire", "Quarantine a dead table, or bring it back. Changes nothing without --apply.")
+}
+
+type retireCmd struct {
+	Table      db.Pattern       `arg:"" help:"The table, by its own name."`
+	Undo       bool             `help:"Bring the table back from quarantine."`
+	Freed      bool             `help:"Confirm that the files of a dropped table are gone."`
+	Quarantine *policy.Duration `placeholder:"TIME" help:"Keep it in quarantine this long (default: the policy's, or 30 days)."`
+	Apply      bool             `help:"Make the changes. Without it, this is a dry run."`
+	Common     runFlags         `embed:""`
+}
+
+func (retireCmd) Help() string {
+	return "The first apply after the quarantine drops the table, as does this command when it is run again then.\n\n" +
+		"Example:\n\n\thousekeep retire marts.old_revenue --apply"
+}
+
+func (c *retireCmd) Run(ctx context.Context, e *env) error {
+	a, o, err := c.Common.open(e, policyOptional, c.Apply)
+	if err != nil {
+		return err
+	}
+	res, _ := a.Retire(ctx, o, app.RetireRequest{Table: c.Table, Undo: c.Undo, Freed: c.Freed, Quarantine: c.Quarantine})
+	return e.show(res, e.withApply())
+}

@@ -1,0 +1,240 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/inventory"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/retire"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// judge takes the inventory that a run's retirements go by.
+func (r *run) judge(ctx context.Context, rules *policy.Resolved, pick func(db.Name) bool) (*inventory.Inventory, error) {
+	r.sample(ctx)
+	reader, err := r.exec.Reader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inv, err := r.take(ctx, reader, r.warehouse.Catalog, rules, r.used, pick)
+	if err == nil {
+		for _, warning := range inv.Warnings {
+			r.exec.Warn(warning)
+		}
+	}
+	return inv, err
+}
+
+// terms are what the policy, as it is now, allows a retirement that is under way.
+func (r *run) terms(c *inventory.Case, inv *inventory.Inventory, ruled func(db.Name) bool) retire.Terms {
+	rule := r.Policy.Retire
+	// A person's retirement goes on whatever the policy's mode is.
+	terms := retire.Terms{Rule: policy.Rule{Limits: rule.Limits}, Archive: rule.Archive}
+	if ruled(c.Table) && rule.Mode == policy.Enforce {
+		terms.Rule = rule.Rule
+	} else if c.ByPolicy {
+		terms.Stay = "the policy no longer retires it"
+	}
+	if r.override(&terms.Rule); r.shared.Excluded(c.Table) {
+		terms.Stay = "the policy excludes it"
+	} else if inv.Problems != nil {
+		terms.Stay = "some evidence could not be read"
+	}
+	return terms
+}
+
+func failing(table db.Name, err error) job.Unit {
+	return job.Unit{Job: result.JobRetire, Table: table, Urgent: true, Plan: func(context.Context, *job.View) error { return err }}
+}
+
+// retired lists the tables that have been retired, which a filter may pick though no rule covers them.
+func (w *Warehouse) retired(ctx context.Context) (names []db.Name, err error) {
+	all, err := w.Ledger.Retirements(ctx, w)
+	for i := range all {
+		names = append(names, all[i].Table)
+	}
+	return names, err
+}
+
+// retire goes on with the retirements under way, and begins those that the policy calls for.
+func (n *night) retire(ctx context.Context) error {
+	if n.used == nil || !n.filter.job(result.JobRetire) {
+		return nil
+	}
+	rule, naming := n.Policy.Retire, n.warehouse.Catalog.Naming
+	n.override(&rule.Rule)
+	picked, ruled := n.filter.tables(naming), policy.Covering(rule.Tables, rule.Exclude, naming)
+	wanted, nominated := map[db.Name]bool{}, map[db.Name]bool{}
+	for _, t := range n.rules.Retire {
+		if picked(t.Table) && n.filter.rule(rule.Rule) {
+			wanted[t.Table], nominated[t.Table] = true, true
+		}
+	}
+	for i := range n.used.retirements {
+		r := &n.used.retirements[i]
+		// Of one that is over, only a name that is back matters.
+		if picked(r.Table) && (n.filter.Rules == nil || ruled(r.Table) && n.filter.rule(rule.Rule)) && r.State != ledger.Restored {
+			wanted[r.Table] = true
+		}
+	}
+	units := unitsOf[policy.Retire](n, result.JobRetire, nil, nil)
+	if len(wanted) > 0 {
+		if inv, err := n.judge(ctx, n.rules, func(name db.Name) bool { return wanted[name] }); err != nil {
+			units = append(units, failing(evidenceStep, err))
+		} else {
+			units = append(units, n.retirements(inv, rule, ruled, nominated)...)
+		}
+	}
+	n.exec.Execute(ctx, units, nil)
+	return context.Cause(ctx)
+}
+
+func (n *night) retirements(inv *inventory.Inventory, rule policy.Retire, ruled func(db.Name) bool, nominated map[db.Name]bool) (units []job.Unit) {
+	for _, problem := range inv.Problems {
+		units = append(units, failing(evidenceStep, errors.New(problem)))
+	}
+	for _, c := range inv.Cases {
+		if retire.Pending(c) {
+			units = append(units, retire.Continue(c, n.terms(c, inv, ruled)))
+		}
+		if c.Claims() {
+			delete(nominated, c.Table)
+		}
+	}
+	for _, t := range inv.Tables {
+		if nominated[t.Of] && t.Verdict != inventory.Quarantined {
+			units = append(units, retire.Nominate(t, rule))
+		}
+	}
+	return units
+}
+
+// RetireRequest is the command retire.
+type RetireRequest struct {
+	Table db.Pattern
+	// Undo brings the table back, and Freed confirms that a dropped one's storage is gone.
+	Undo, Freed bool
+	// Quarantine and Archive outrank the policy.
+	Quarantine *policy.Duration
+	Archive    bool
+}
+
+// Retire takes one table a step further on its way out, or brings it back.
+func (a *App) Retire(ctx context.Context, o Options, req RetireRequest) (*result.Result, error) {
+	s := &retiring{RetireRequest: req}
+	return a.execute(ctx, o, command{name: "retire", check: s.check, work: s.work})
+}
+
+type retiring struct {
+	RetireRequest
+	name  db.Name
+	rules *policy.Resolved
+}
+
+func (s *retiring) check(ctx context.Context, r *run) (err error) {
+	switch {
+	case s.Table.IsGlob():
+		return Invalidf(`retire takes one table; for many, put the glob under "retire:" in the policy`)
+	case s.Undo && s.Freed, (s.Undo || s.Freed) && (s.Quarantine != nil || s.Archive):
+		return Invalidf("--undo and --freed each stand alone, without --quarantine, --archive or one another")
+	case s.Quarantine != nil && s.Quarantine.IsForever():
+		return Invalidf("--quarantine must end; to keep the table, do not retire it")
+	}
+	if s.rules, err = r.Policy.Resolve(r.warehouse.Catalog); err != nil {
+		return err
+	}
+	all, err := r.warehouse.Ledger.Retirements(ctx, r.warehouse)
+	if err != nil {
+		return err
+	}
+	matches := s.Table.Matcher(r.warehouse.Naming())
+	if i := slices.IndexFunc(all, func(t ledger.Retirement) bool { return matches(t.Table) || matches(t.Name) }); i >= 0 {
+		s.name = all[i].Table
+	} else if s.name, err = r.warehouse.Catalog.Changeable(s.Table); err != nil && !s.foreign(r) {
+		return err
+	} else if s.Undo || s.Freed {
+		return Invalidf(`%s has not been retired; "housekeep tables" shows those that have`, s.name)
+	}
+	if !s.Undo && !s.Freed && r.shared.Excluded(s.name) {
+		return Invalidf("the policy excludes %s; take it out of exclude first", s.name)
+	}
+	return nil
+}
+
+// foreign reports a table that is not an ordinary one. The job takes it if it is an external one.
+func (s *retiring) foreign(r *run) bool {
+	return slices.Contains(r.warehouse.Catalog.Entries, db.Entry{Name: s.name, Kind: db.KindOther})
+}
+
+func (s *retiring) work(ctx context.Context, r *run) error {
+	// Another run may have renamed tables before this one had the lease.
+	reader, err := r.exec.Reader(ctx)
+	if err == nil {
+		err = r.warehouse.list(ctx, reader)
+	}
+	if err != nil {
+		return err
+	}
+	if s.Undo || s.Freed {
+		// Bringing a table back must wait for no sweep, and fail for no missing log.
+		bare := *r.App
+		bare.Policy = r.Policy.WithoutFiles()
+		r.App = &bare
+	}
+	inv, err := r.judge(ctx, s.rules, func(name db.Name) bool { return name == s.name })
+	if err != nil {
+		return err
+	}
+	units, err := s.units(r, inv)
+	if err == nil {
+		r.exec.Execute(ctx, units, nil)
+	}
+	return err
+}
+
+func (s *retiring) units(r *run, inv *inventory.Inventory) (units []job.Unit, _ error) {
+	rule := r.Policy.Retire
+	rule.Rule, rule.Archive = policy.Rule{Limits: rule.Limits, Pipelines: rule.Pipelines}, rule.Archive || s.Archive
+	if r.override(&rule.Rule); s.Quarantine != nil {
+		rule.Quarantine = *s.Quarantine
+	}
+	var last *inventory.Case
+	claimed := false
+	for _, c := range inv.Cases {
+		// What is still to be done to an older retirement comes before the end of a newer one.
+		if last == nil || !last.State.Open() || c.State.Open() {
+			last = c
+		}
+		if claimed = claimed || c.Claims(); retire.Pending(c) {
+			units = append(units, retire.Continue(c, retire.Terms{Rule: rule.Rule, Archive: rule.Archive}))
+		}
+	}
+	live := slices.IndexFunc(inv.Tables, func(t *inventory.Table) bool { return t.Verdict != inventory.Quarantined })
+	switch {
+	case last == nil && (s.Undo || s.Freed || live < 0):
+		return nil, fmt.Errorf("%s has just been dropped or renamed", s.name)
+	case s.Undo:
+		return []job.Unit{retire.Undo(last, rule.Rule)}, nil
+	case s.Freed:
+		if i := slices.IndexFunc(inv.Cases, func(c *inventory.Case) bool { return c.State == ledger.Dropped }); i >= 0 {
+			last = inv.Cases[i]
+		}
+		return []job.Unit{retire.Freed(last, rule.Rule)}, nil
+	case inv.Problems != nil:
+		return nil, errors.New(strings.Join(inv.Problems, "\n"))
+	case live >= 0 && !claimed:
+		return append(units, retire.Quarantine(inv.Tables[live], rule)), nil
+	case units == nil && last.State == ledger.Freed:
+		return []job.Unit{retire.Freed(last, rule.Rule)}, nil
+	case units == nil:
+		return nil, fmt.Errorf("there is no table %s", s.name)
+	}
+	return units, nil
+}

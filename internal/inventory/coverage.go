@@ -1,0 +1,54 @@
+package inventory
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Coverage has a step for each table that the policy requires something of. It is due if the table lacks that.
+func (inv *Inventory) Coverage(required []policy.Require, n db.Naming) (steps []result.Step) {
+	covers := make([]func(db.Name) bool, len(required))
+	for i, r := range required {
+		covers[i] = policy.Covering(r.Tables, r.Exclude, n)
+	}
+	for _, t := range inv.Tables {
+		var need policy.Require
+		for i, r := range required {
+			if covers[i](t.Of) {
+				need.Rule, need.Owner, need.Consumer = need.Rule || r.Rule, need.Owner || r.Owner, need.Consumer || r.Consumer
+			}
+		}
+		if t.Excluded == nil && t.Verdict != Quarantined && (need.Rule || need.Owner || need.Consumer) {
+			steps = append(steps, t.meets(need))
+		}
+	}
+	return steps
+}
+
+func (t *Table) meets(need policy.Require) result.Step {
+	step := result.Step{Job: result.JobRetire, Table: t.Name, Action: result.ActionNone, Status: result.StepKept}
+	var has, lacks []string
+	for _, check := range []struct {
+		needed, met bool
+		what, cure  string
+	}{
+		{need.Rule, t.Covered(), "a rule", "put it under staging, retention or reconcile"},
+		{need.Owner, t.Owner != "", "an owner", "give its rule an owner, or list it in retire.owners"},
+		{need.Consumer, slices.ContainsFunc(t.Readers, func(u Use) bool { return u.Name != "" }), "a named consumer", "list it in retire.consumers, or retire it"},
+	} {
+		if check.needed && check.met {
+			has = append(has, check.what)
+		} else if check.needed {
+			lacks = append(lacks, fmt.Sprintf("%s (%s)", check.what, check.cure))
+		}
+	}
+	if step.Reason = "has " + strings.Join(has, " and ") + ", as required"; lacks != nil {
+		step.Status, step.Reason = result.StepDue, "lacks "+strings.Join(lacks, " and ")
+	}
+	return step
+}

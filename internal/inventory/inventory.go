@@ -1,0 +1,229 @@
+// Package inventory lists a warehouse's tables with who reads and writes them,
+// and says which are dead. It reads the catalog and files, and never a table's rows.
+package inventory
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Inventory is the outcome of one look at a warehouse.
+type Inventory struct {
+	AsOf      time.Time `json:"as_of"`
+	UnusedFor string    `json:"unused_for"`
+	Tables    []*Table  `json:"tables"`
+	Pending   []Pending `json:"pending"`
+	Totals    Totals    `json:"totals"`
+	// Problems are evidence that could not be read. With any, no table is unused.
+	Problems []string `json:"problems,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+
+	Cases []*Case `json:"-"`
+}
+
+// Verdict says whether a table is needed.
+type Verdict string
+
+// The verdicts.
+const (
+	Used        Verdict = "used"
+	WrittenOnly Verdict = "written_only"
+	Unused      Verdict = "unused"
+	Unknown     Verdict = "unknown"
+	Quarantined Verdict = "quarantined"
+	Resurrected Verdict = "resurrected"
+)
+
+// Verdicts lists them in the order that they are shown.
+var Verdicts = []Verdict{Used, WrittenOnly, Unused, Unknown, Quarantined, Resurrected}
+
+// Table is a line of the inventory. One in quarantine is listed under its own name.
+type Table struct {
+	Name    string  `json:"table"`
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason"`
+	// Rows is the catalog's estimate.
+	Rows  int64 `json:"rows"`
+	Bytes int64 `json:"bytes"`
+	// Owner is the policy's, and Role the database's.
+	Owner     string   `json:"owner,omitempty"`
+	Role      string   `json:"role,omitempty"`
+	Rules     []Rule   `json:"rules"`
+	Pipelines []string `json:"pipelines,omitempty"`
+	Readers   []Use    `json:"readers"`
+	Writers   []Use    `json:"writers"`
+	// WatchedSince is the start of the engine's unbroken record of the table.
+	WatchedSince  time.Time  `json:"watched_since,omitzero"`
+	Excluded      *Exclusion `json:"excluded,omitempty"`
+	QuarantinedAs string     `json:"quarantined_as,omitempty"`
+	DropAfter     time.Time  `json:"drop_after,omitzero"`
+
+	// Of is the name that the policy and applications know it by.
+	Of     db.Name      `json:"-"`
+	Survey *db.Surveyed `json:"-"`
+}
+
+// Rule is a rule that covers a table.
+type Rule struct {
+	Job  result.Job `json:"job"`
+	Name string     `json:"name,omitempty"`
+}
+
+// Exclusion is why no rule reaches a table.
+type Exclusion struct {
+	Reason string `json:"reason,omitempty"`
+	Until  string `json:"until,omitempty"`
+}
+
+// Evidence is where a use was found.
+type Evidence string
+
+// The sources of evidence.
+const (
+	Declared   Evidence = "declared"
+	Dependent  Evidence = "dependent"
+	ForeignKey Evidence = "foreign_key"
+	Routine    Evidence = "routine"
+	Counters   Evidence = "counters"
+	History    Evidence = "history"
+	Code       Evidence = "code"
+	Log        Evidence = "log"
+	DBT        Evidence = "dbt"
+)
+
+// Use is a reader or a writer of a table.
+type Use struct {
+	Evidence Evidence `json:"evidence"`
+	// Name is empty for a use that cannot be attributed. For code, it is the file.
+	Name string `json:"name,omitempty"`
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Last is zero for evidence that has no date.
+	Last time.Time `json:"last,omitzero"`
+	// Creates marks a writer that would make the table again.
+	Creates bool `json:"creates,omitempty"`
+}
+
+// Key is the same for as long as the use lasts, even if its line moves.
+func (u Use) Key() string { return string(u.Evidence) + " " + u.Name }
+
+func (u Use) String() string {
+	text := u.Name
+	switch u.Evidence {
+	case Declared:
+		text += " (declared)"
+	case ForeignKey:
+		text = "foreign key " + text
+	case Code:
+		text = fmt.Sprintf("%s:%d", u.File, u.Line)
+	case Log:
+		text = fmt.Sprintf("route %s (%s:%d)", u.Name, u.File, u.Line)
+	case History:
+		text = "user " + text
+	}
+	if u.Name == "" {
+		text = "an unnamed session"
+	}
+	if u.Creates {
+		text += " (would create it again)"
+	}
+	if !u.Last.IsZero() {
+		text += " on " + u.Last.Format(time.DateOnly)
+	}
+	return text
+}
+
+// Some lists the first few uses.
+func Some(uses []Use) string {
+	const shown = 3
+	texts := make([]string, 0, shown)
+	for _, u := range uses[:min(len(uses), shown)] {
+		texts = append(texts, u.String())
+	}
+	if len(uses) > shown {
+		return fmt.Sprintf("%s and %d more", words.Some(texts), len(uses)-shown)
+	}
+	return words.Some(texts)
+}
+
+// Pending is space that a drop has not yet given back.
+type Pending struct {
+	Table     string    `json:"table"`
+	Bytes     int64     `json:"bytes"`
+	Location  string    `json:"location"`
+	Owner     string    `json:"owner,omitempty"`
+	DroppedAt time.Time `json:"dropped_at"`
+	Reason    string    `json:"reason"`
+}
+
+// Totals add up the inventory.
+type Totals struct {
+	Tables int   `json:"tables"`
+	Bytes  int64 `json:"bytes"`
+	// Covered counts the tables under a rule of any job but retire.
+	Covered  int             `json:"covered"`
+	Verdicts map[Verdict]int `json:"verdicts"`
+	// Reclaimable is the bytes that could come back: the sum of the four after it.
+	Reclaimable int64 `json:"reclaimable_bytes"`
+	Unused      int64 `json:"unused_bytes"`
+	WrittenOnly int64 `json:"written_only_bytes"`
+	Quarantined int64 `json:"quarantined_bytes"`
+	Pending     int64 `json:"pending_bytes"`
+}
+
+// Case is a retirement, and what the catalog shows of it.
+type Case struct {
+	ledger.Retirement
+	// Held is the table under its quarantine name, and Live one under its own. Either may be nil.
+	Held, Live *Table
+	// Resurrected means that Live is a new table, which nobody has accepted.
+	Resurrected bool
+}
+
+// Covered reports whether a rule looks after the table's contents.
+func (t *Table) Covered() bool {
+	return len(t.Rules) > 1 || len(t.Rules) == 1 && t.Rules[0].Job != result.JobRetire
+}
+
+func (inv *Inventory) total() {
+	sum := Totals{Tables: len(inv.Tables), Verdicts: map[Verdict]int{}}
+	bytes := map[Verdict]int64{}
+	for _, t := range inv.Tables {
+		sum.Bytes += t.Bytes
+		if sum.Verdicts[t.Verdict]++; t.Covered() {
+			sum.Covered++
+		}
+		if t.Excluded == nil {
+			bytes[t.Verdict] += t.Bytes
+		}
+	}
+	for _, p := range inv.Pending {
+		sum.Pending += p.Bytes
+	}
+	sum.Unused, sum.WrittenOnly, sum.Quarantined = bytes[Unused], bytes[WrittenOnly], bytes[Quarantined]
+	sum.Reclaimable = sum.Unused + sum.WrittenOnly + sum.Quarantined + sum.Pending
+	inv.Totals = sum
+}
+
+// Has reports whether any table matches, be it live or retired.
+func (inv *Inventory) Has(matches func(db.Name) bool) bool {
+	return slices.ContainsFunc(inv.Tables, func(t *Table) bool { return matches(t.Of) }) ||
+		slices.ContainsFunc(inv.Cases, func(c *Case) bool { return matches(c.Table) })
+}
+
+// Outcome is failed without all the evidence, and refused while a retired name is back.
+func (inv *Inventory) Outcome() result.Status {
+	switch {
+	case inv.Problems != nil:
+		return result.Failed
+	case inv.Totals.Verdicts[Resurrected] > 0:
+		return result.Refused
+	}
+	return result.OK
+}

@@ -1,0 +1,224 @@
+package inventory
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// index finds every table's name in one pass over a text, whatever the number of tables.
+type index struct {
+	// spellings are keyed by their first token.
+	spellings map[string][]spelling
+	// relations has each schema and name of the catalog, in lower case.
+	relations map[db.Name]bool
+}
+
+// spelling is a name, in lower case, that stands for a table.
+type spelling struct {
+	name  db.Name
+	table *Table
+}
+
+func (k *taking) index() *index {
+	x := &index{spellings: map[string][]spelling{}, relations: map[db.Name]bool{}}
+	for _, name := range k.known {
+		x.relations[lowered(name)] = true
+	}
+	for _, t := range k.Tables {
+		names := []db.Name{t.Of, t.Survey.Name}
+		for _, p := range t.Survey.Partitions {
+			if p.Name.Schema != "" {
+				names = append(names, p.Name)
+			}
+		}
+		for _, name := range slices.Compact(names) {
+			name = lowered(name)
+			first := name.Table[:tokenEnd([]byte(name.Table), 0)]
+			x.spellings[first] = append(x.spellings[first], spelling{name, t})
+		}
+	}
+	return x
+}
+
+func lowered(n db.Name) db.Name {
+	return db.Name{Schema: strings.ToLower(n.Schema), Table: strings.ToLower(n.Table)}
+}
+
+func isWord(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '_' }
+
+// tokenEnd is the end of a run of ASCII letters, or else of one character.
+func tokenEnd(text []byte, at int) int {
+	if at < len(text) && !isWord(text[at]) {
+		_, size := utf8.DecodeRune(text[at:])
+		return at + size
+	}
+	for at < len(text) && isWord(text[at]) {
+		at++
+	}
+	return at
+}
+
+// role is what a mention does to its table.
+type role int
+
+const (
+	reads role = iota
+	writes
+	creates
+	// maintains is DDL that neither needs the rows nor brings the table back.
+	maintains
+)
+
+// finding has the line of the first mention in each role, or zero.
+type finding [maintains + 1]int
+
+type findings map[*Table]*finding
+
+// report adds the findings to their tables, as uses like this one.
+func (found findings) report(like Use) {
+	for t, lines := range found {
+		at := func(r role) Use {
+			u := like
+			if u.Creates = r == creates; u.File != "" {
+				u.Line = lines[r]
+			}
+			return u
+		}
+		if lines[reads] > 0 {
+			t.Readers = append(t.Readers, at(reads))
+		}
+		if lines[creates] > 0 {
+			t.Writers = append(t.Writers, at(creates))
+		} else if lines[writes] > 0 {
+			t.Writers = append(t.Writers, at(writes))
+		}
+	}
+}
+
+// search adds the mentions in a text that starts on the given line. In a migration, which runs once, a plain CREATE TABLE is history.
+func (x *index) search(text []byte, line int, migration bool, found findings) {
+	text = bytes.ToLower(text)
+	for at := 0; at < len(text); {
+		switch c := text[at]; {
+		case c == '\n':
+			line++
+			fallthrough
+		case c == ' ':
+			at++
+			continue
+		case c == '\\' && at+1 < len(text) && (text[at+1] == 'n' || text[at+1] == 'r' || text[at+1] == 't'):
+			// Either a line break inside a string, or the start of a name in a Windows path.
+			x.match(text, at+1, tokenEnd(text, at+1), line, migration, found)
+			text[at], text[at+1] = ' ', ' '
+			continue
+		}
+		end := tokenEnd(text, at)
+		x.match(text, at, end, line, migration, found)
+		at = end
+	}
+}
+
+func (x *index) match(text []byte, at, tokenEnd, line int, migration bool, found findings) {
+	for _, s := range x.spellings[string(text[at:tokenEnd])] {
+		end := at + len(s.name.Table)
+		if end > len(text) || string(text[at:end]) != s.name.Table || end < len(text) && isWord(text[end-1]) && isWord(text[end]) {
+			continue
+		}
+		const reach = 200
+		before, schema := unqualified(text[max(at-reach, 0):at])
+		if schema != s.name.Schema && x.relations[db.Name{Schema: schema, Table: s.name.Table}] {
+			continue
+		}
+		if found[s.table] == nil {
+			found[s.table] = new(finding)
+		}
+		if first := &found[s.table][roleOf(before, text[end:min(end+reach, len(text))], migration)]; *first == 0 {
+			*first = line
+		}
+	}
+}
+
+const (
+	quotes = "\"'`[]\\"
+	blanks = " \t\r\n" + quotes
+)
+
+func lastWord(text []byte) (rest, word []byte) {
+	at := len(text)
+	for at > 0 && isWord(text[at-1]) {
+		at--
+	}
+	return text[:at], text[at:]
+}
+
+// unqualified takes the qualifiers off the end of what comes before a name, and returns the nearest.
+func unqualified(before []byte) (_ []byte, schema string) {
+	for first := true; ; first = false {
+		rest, dotted := bytes.CutSuffix(bytes.TrimRight(before, quotes), []byte("."))
+		if !dotted {
+			return before, schema
+		}
+		// A template may stand for the schema, as in {schema}.orders.
+		rest, word := lastWord(bytes.TrimRight(rest, quotes+"}"))
+		if before = bytes.TrimRight(rest, "{$%"); first {
+			schema = string(word)
+		}
+	}
+}
+
+var (
+	creating    = regexp.MustCompile(` create (or replace )?([a-z]+ ){0,2}table( if not exists)?$`)
+	writing     = regexp.MustCompile(` (into( table)?|update( only| ignore)?|delete from( only)?|truncate( table)?( only)?|overwrite( table)?)$`)
+	maintaining = regexp.MustCompile(` ((drop|alter) table( if exists)?( only)?|comment on table|create (unique )?index( concurrently)?( if not exists)?( \w+)? on( only)?)$`)
+	loading     = regexp.MustCompile(`^\W*(\([^)]*\)?)?\s*from\b`)
+	maker       = regexp.MustCompile(`(get|find|open)_?or_?create|(ensure|create)_?table|create_?if_?(not_?exists|missing|absent)|^(to_sql|saveastable|write_pandas)$`)
+	filler      = regexp.MustCompile(`^(bulk_?)?(insert|upsert)|^(copy_from|copy_to_table|copyfrom|load_table)`)
+)
+
+// roleOf goes by the words around a name. Whatever is not plainly something else is a read.
+func roleOf(before, after []byte, migration bool) role {
+	phrase := ""
+	for rest, n := before, 0; n < 9; n++ {
+		var word []byte
+		if rest, word = lastWord(bytes.TrimRight(rest, blanks)); len(word) == 0 {
+			break
+		}
+		phrase = " " + string(word) + phrase
+	}
+	call := callee(before)
+	switch {
+	case strings.HasSuffix(phrase, " from") && !strings.HasSuffix(phrase, " delete from"), strings.HasSuffix(phrase, " join"):
+		return reads
+	case creating.MatchString(phrase), maker.Match(call):
+		if migration && !strings.HasSuffix(phrase, " exists") {
+			return maintains
+		}
+		return creates
+	case writing.MatchString(phrase), filler.Match(call), strings.HasSuffix(phrase, " copy") && loading.Match(after):
+		return writes
+	case maintaining.MatchString(phrase):
+		return maintains
+	}
+	return reads
+}
+
+// callee is the function among whose arguments a text ends.
+func callee(before []byte) []byte {
+	depth := 0
+	for at, c := range slices.Backward(before) {
+		if c == ')' {
+			depth++
+		} else if c == '(' {
+			if depth--; depth < 0 {
+				_, word := lastWord(before[:at])
+				return word
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,272 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Request says what to take an inventory of.
+type Request struct {
+	Policy  *policy.Policy
+	Catalog policy.Catalog
+	Rules   *policy.Resolved
+	// Retirements are all that the audit schema has, oldest first.
+	Retirements []ledger.Retirement
+	// Watch has been sampled.
+	Watch *Watch
+	Now   time.Time
+	// Pick chooses tables by their own names.
+	Pick func(db.Name) bool
+}
+
+// From is the oldest moment at which a use can matter: the start of unused_for, or of a quarantine.
+func From(p *policy.Policy, retirements []ledger.Retirement, now time.Time) time.Time {
+	from := p.Retire.UnusedFor.Before(now)
+	for i := range retirements {
+		if r := &retirements[i]; r.State.Open() && r.Began.Before(from) {
+			from = r.Began
+		}
+	}
+	return from
+}
+
+type taking struct {
+	Request
+	*Inventory
+	// named has the tables by their own names. One in quarantine may share its name with a new one.
+	named map[db.Name][]*Table
+	// known are all the names that a policy may rightly use: the catalog's, and those of retired tables.
+	known []db.Name
+}
+
+// Take gathers the evidence and judges each table. Its queries do not grow with the number of tables.
+func Take(ctx context.Context, c db.Catalog, req Request) (*Inventory, error) {
+	k := &taking{Request: req, named: map[db.Name][]*Table{}, Inventory: &Inventory{
+		AsOf: req.Now, UnusedFor: req.Policy.Retire.UnusedFor.String(), Tables: []*Table{}, Pending: []Pending{},
+	}}
+	if err := k.list(ctx, c); err != nil {
+		return nil, fmt.Errorf("describing the tables: %w", err)
+	}
+	if err := req.Watch.Err(); err != nil {
+		k.Problems = []string{err.Error()}
+	}
+	k.cover()
+	k.declared()
+	if len(k.Tables) > 0 {
+		names := k.index()
+		if err := k.routines(ctx, c, names); err != nil {
+			return nil, fmt.Errorf("reading the routines: %w", err)
+		}
+		k.sweep(ctx, names)
+		k.logs(ctx)
+		k.manifests()
+	}
+	k.judge()
+	if err := k.pending(ctx, c); err != nil {
+		return nil, err
+	}
+	k.total()
+	return k.Inventory, context.Cause(ctx)
+}
+
+func (k *taking) list(ctx context.Context, c db.Catalog) error {
+	own, retired := map[db.Name]db.Name{}, map[db.Name]bool{}
+	for i := range k.Retirements {
+		r := &k.Retirements[i]
+		own[r.Name], k.known = r.Table, append(k.known, r.Table)
+		retired[r.Table] = r.State != ledger.Restored && !slices.Contains(r.Accepted, result.GuardResurrected)
+	}
+	var names []db.Name
+	for _, e := range k.Catalog.Entries {
+		k.known = append(k.known, e.Name)
+		// A retired name is back even if it is now a view's.
+		listed := e.Kind == db.KindTable || e.Kind == db.KindOther || retired[e.Name]
+		if listed && (e.Name.Quarantined() || !k.Catalog.Own(e.Name)) && k.Pick(cmp.Or(own[e.Name], e.Name)) {
+			names = append(names, e.Name)
+		}
+	}
+	surveyed, err := c.Survey(ctx, names)
+	if err != nil {
+		return err
+	}
+	present := map[db.Name]*Table{}
+	for _, name := range names {
+		s, of := surveyed[name], cmp.Or(own[name], name)
+		if s == nil {
+			continue
+		}
+		t := &Table{Name: of.String(), Rows: s.Rows, Bytes: s.Bytes, Role: s.Owner, Rules: []Rule{}, Readers: []Use{}, Writers: []Use{}, Of: of, Survey: s}
+		k.Tables, k.named[of], present[name] = append(k.Tables, t), append(k.named[of], t), t
+	}
+	slices.SortStableFunc(k.Tables, func(a, b *Table) int { return a.Of.Compare(b.Of) })
+	for i := range k.Retirements {
+		if r := &k.Retirements[i]; k.Pick(r.Table) {
+			k.Cases = append(k.Cases, &Case{Retirement: *r, Held: present[r.Name], Live: present[r.Table]})
+		}
+	}
+	return nil
+}
+
+// cover notes each table's rules, owner and pipelines.
+func (k *taking) cover() {
+	coverBy(k, result.JobStaging, k.Rules.Staging)
+	coverBy(k, result.JobRetention, k.Rules.Retention)
+	coverBy(k, result.JobReconcile, k.Rules.Reconcile)
+	coverBy(k, result.JobRetire, k.Rules.Retire)
+	excluded := k.Policy.ExclusionOf(k.Catalog)
+	for _, t := range k.Tables {
+		if e := excluded(t.Of); e != nil {
+			t.Excluded = &Exclusion{e.Reason, e.Until}
+		}
+	}
+}
+
+func coverBy[R interface{ Common() policy.Rule }](k *taking, job result.Job, targets []policy.Target[R]) {
+	for _, target := range targets {
+		rule := target.Rule.Common()
+		for _, t := range k.named[target.Table] {
+			if t.Survey.Name != t.Of {
+				continue
+			}
+			// A load's staging tables are not what it is for.
+			if t.Rules, t.Owner = append(t.Rules, Rule{job, rule.Name}), cmp.Or(t.Owner, rule.Owner); job != result.JobStaging {
+				t.Pipelines = append(t.Pipelines, rule.Pipelines...)
+			}
+		}
+	}
+}
+
+// each calls f for the tables that a pattern matches, and warns of one that matches none in the whole warehouse.
+func (k *taking) each(at policy.Place, key string, p db.Pattern, f func(*Table)) {
+	matches := p.Matcher(k.Catalog.Naming)
+	found := k.named[p.Name(k.Catalog.Naming)]
+	if found == nil || p.IsGlob() {
+		found = slices.DeleteFunc(slices.Clone(k.Tables), func(t *Table) bool { return !matches(t.Of) })
+	}
+	for _, t := range found {
+		f(t)
+	}
+	if len(found) > 0 || slices.ContainsFunc(k.known, matches) {
+		return
+	}
+	stale := fmt.Errorf("%s matches no table", p)
+	if !p.IsGlob() {
+		_, stale = k.Catalog.Find(p)
+	}
+	k.Warnings = append(k.Warnings, fmt.Sprintf("%s: %s: %v", at, key, stale))
+}
+
+// declared adds what the policy says, and what the catalog records.
+func (k *taking) declared() {
+	rule := k.Policy.Retire
+	for _, c := range rule.Consumers {
+		k.each(c.At, "consumers", c.Tables, func(t *Table) {
+			for _, name := range c.Names {
+				t.Readers = append(t.Readers, Use{Evidence: Declared, Name: name})
+			}
+		})
+	}
+	// A plain name outranks a glob, which outranks a rule's owner.
+	for _, glob := range []bool{true, false} {
+		for _, c := range rule.Owners {
+			if c.Tables.IsGlob() == glob {
+				k.each(c.At, "owners", c.Tables, func(t *Table) { t.Owner = strings.Join(c.Names, ", ") })
+			}
+		}
+	}
+	for _, c := range rule.Outputs {
+		k.each(c.At, "outputs", c.Tables, func(t *Table) { t.Pipelines = append(t.Pipelines, c.Names...) })
+	}
+	for _, t := range k.Tables {
+		slices.Sort(t.Pipelines)
+		t.Pipelines = slices.Compact(t.Pipelines)
+		for _, u := range Attached(t.Survey.Table) {
+			// A trigger's text shows whether it reads or writes.
+			if !strings.HasPrefix(u.Name, "trigger ") {
+				t.Readers = append(t.Readers, u)
+			}
+		}
+	}
+}
+
+// Attached lists the objects that would follow a table through a rename, or be broken by one.
+func Attached(t *db.Table) (uses []Use) {
+	for _, d := range t.Dependents {
+		if u := (Use{Evidence: Dependent, Name: d.What}); !slices.Contains(uses, u) {
+			uses = append(uses, u)
+		}
+	}
+	for _, fk := range t.ReferencedBy {
+		if fk.Child != t.Name {
+			uses = append(uses, Use{Evidence: ForeignKey, Name: fk.Name + " of " + fk.Child.String()})
+		}
+	}
+	if t.Has(db.TraitInherited) {
+		uses = append(uses, Use{Evidence: Dependent, Name: "the tables that inherit from it"})
+	}
+	return uses
+}
+
+func (k *taking) routines(ctx context.Context, c db.Catalog, names *index) error {
+	routines, err := c.Routines(ctx)
+	var hidden []string
+	for _, r := range routines {
+		if r.Text == "" {
+			hidden = append(hidden, r.What)
+		}
+		found := findings{}
+		names.search([]byte(r.Text), 1, false, found)
+		maps.DeleteFunc(found, func(t *Table, _ *finding) bool { return t.Survey.Name == r.On })
+		found.report(Use{Evidence: Routine, Name: r.What})
+	}
+	if hidden != nil {
+		k.Warnings = append(k.Warnings, "this user cannot read the text of "+words.Some(hidden)+", so the tables that they use are not known")
+	}
+	return err
+}
+
+func (k *taking) problem(at policy.Place, key string, err error) {
+	// One folder that cannot be read may have thousands of files that cannot.
+	if len(k.Problems) < 20 {
+		k.Problems = append(k.Problems, fmt.Sprintf("%s: %s: %v", at, key, err))
+	}
+}
+
+func (k *taking) pending(ctx context.Context, c db.Catalog) error {
+	for _, r := range k.Cases {
+		if r.State != ledger.Dropped {
+			continue
+		}
+		left, err := Remains(ctx, c, r.Retirement)
+		if err != nil {
+			return fmt.Errorf("looking for the space of %s: %w", r.Table, err)
+		}
+		if left.Why != "" {
+			k.Pending = append(k.Pending, Pending{r.Table.String(), left.Bytes, r.Site.Location, r.Owner, r.Ended, left.Why})
+		}
+	}
+	return nil
+}
+
+// Remains is what a dropped table still takes up.
+func Remains(ctx context.Context, c db.Catalog, r ledger.Retirement) (db.Remains, error) {
+	if r.Site.Unmanaged != "" {
+		return db.Remains{Bytes: r.Bytes, Why: r.Site.Unmanaged}, nil
+	}
+	left, err := c.Remains(ctx, r.Site)
+	if left.Why != "" && (left.Bytes == 0 || r.Bytes > 0 && left.Bytes > r.Bytes) {
+		left.Bytes = r.Bytes
+	}
+	return left, err
+}

@@ -1,0 +1,181 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+// Watch follows the engine's usage counters from one sample to the next.
+type Watch struct {
+	ledger *ledger.Ledger
+	// skip reports the tables that are not worth watching.
+	skip            func(db.Name) bool
+	usage           db.Usage
+	stored, samples ledger.Samples
+	// sampled is set once this command has taken a sample.
+	sampled bool
+	err     error
+}
+
+// NewWatch reads the samples that earlier runs took.
+func NewWatch(ctx context.Context, r db.Querier, l *ledger.Ledger, skip func(db.Name) bool) (*Watch, error) {
+	stored, err := l.Samples(ctx, r)
+	return &Watch{ledger: l, skip: skip, stored: stored, samples: stored}, err
+}
+
+// Begun reports whether any run has stored a sample.
+func (w *Watch) Begun() bool { return len(w.stored) > 0 }
+
+// Reading says how to take a sample.
+type Reading struct {
+	// From is how far back a history is needed.
+	From time.Time
+	// Journalled is set in a run that has added its line to the journal.
+	Journalled bool
+	// Own has the tables that this run has worked on since its last
+	// sample. Their counts are its own, and become the baseline.
+	Own map[db.Name]bool
+}
+
+// Current reports that another sample would show nothing that the next run will not.
+// Only counters need one, and only to discount the reads of a run that has worked on tables.
+func (w *Watch) Current(worked bool) bool { return w.sampled && (!worked || w.usage.Counters == nil) }
+
+// Sample reads the counters, and compares them with the last sample. If that fails, Err says why.
+func (w *Watch) Sample(ctx context.Context, c db.Catalog, how Reading) {
+	usage, err := c.Usage(ctx, how.From)
+	var now time.Time
+	if err == nil {
+		now, err = c.Now(ctx)
+	}
+	if w.err = err; err == nil {
+		w.advance(usage, now.Truncate(time.Microsecond), how)
+	}
+}
+
+// Err is why the last sample failed.
+func (w *Watch) Err() error {
+	if w.err != nil {
+		return fmt.Errorf("the usage counters cannot be read: %w", w.err)
+	}
+	return nil
+}
+
+func (w *Watch) advance(usage db.Usage, now time.Time, how Reading) {
+	// A crash, a failover or a reset leaves an idle table's counters at the zero that
+	// they already had. Those of the journal, which every run raises, give it away.
+	witness := w.ledger.Table("runs")
+	last, seen := w.samples[witness.String()], usage.Counters[witness]
+	unbroken := !last.At.IsZero() && !usage.Since.After(last.At) && seen.ID == last.TableID &&
+		(seen.Writes > last.Writes || seen.Writes == last.Writes && (w.sampled || !how.Journalled))
+	next := make(ledger.Samples, len(usage.Counters))
+	for name, c := range usage.Counters {
+		if name == witness {
+			next[name.String()] = ledger.Sample{TableID: c.ID, Writes: c.Writes, Since: now, At: now}
+		} else if !w.skip(name) {
+			next[name.String()] = compare(w.samples[name.String()], c, now, unbroken, how.Own[name])
+		}
+	}
+	w.usage, w.samples, w.sampled = usage, next, true
+}
+
+func compare(last ledger.Sample, c db.Counter, now time.Time, unbroken, own bool) ledger.Sample {
+	s := last
+	read, written := c.Reads != last.Reads, c.Writes != last.Writes || c.LastWrite.After(last.At)
+	switch {
+	case !unbroken || last.At.IsZero() || c.ID != last.TableID || c.Reads < last.Reads || c.Writes < last.Writes:
+		s.Since = now
+	case !read && !written:
+		return s
+	case own:
+	default:
+		if read {
+			s.LastRead = now
+		}
+		if written {
+			s.LastWrite = now
+		}
+	}
+	s.TableID, s.Reads, s.Writes, s.At = c.ID, c.Reads, c.Writes, now
+	return s
+}
+
+// Save stores the samples. Counters that are off leave none, so the watch starts again when they are back.
+func (w *Watch) Save(ctx context.Context, write func(context.Context, func(db.Tx) error) error) error {
+	if len(w.stored)+len(w.samples) == 0 {
+		return nil
+	}
+	err := write(ctx, func(tx db.Tx) error { return w.ledger.Resample(ctx, tx, w.stored, w.samples) })
+	if err == nil {
+		w.stored = w.samples
+	}
+	return err
+}
+
+// record is what the engine has shown of one table.
+type record struct {
+	// since is zero if nothing was watched, and then gap says why.
+	since            time.Time
+	gap              string
+	readers, writers []Use
+}
+
+// records looks up tables by the names that they have now.
+func (w *Watch) records() func(*db.Surveyed) record {
+	accesses := map[db.Name][]db.Access{}
+	for _, a := range w.usage.Accesses {
+		accesses[a.Table] = append(accesses[a.Table], a)
+	}
+	return func(t *db.Surveyed) record {
+		switch {
+		case w.usage.Off != "":
+			return record{gap: w.usage.Off}
+		case w.usage.History:
+			return w.history(t, accesses[t.Name])
+		}
+		return w.counted(t.Name)
+	}
+}
+
+func (w *Watch) history(t *db.Surveyed, accesses []db.Access) (r record) {
+	if r.since = w.usage.Since; t.Created.After(r.since) {
+		r.since = t.Created
+	}
+	r.since = r.since.Add(w.usage.Lag)
+	for _, a := range accesses {
+		if u := (Use{Evidence: History, Name: a.User, Last: a.Last}); a.Write {
+			r.writers = append(r.writers, u)
+		} else {
+			r.readers = append(r.readers, u)
+		}
+	}
+	return r
+}
+
+func (w *Watch) counted(name db.Name) (r record) {
+	c, counted := w.usage.Counters[name]
+	s := w.samples[name.String()]
+	if !s.LastRead.IsZero() {
+		r.readers = []Use{{Evidence: Counters, Last: s.LastRead}}
+	}
+	if !s.LastWrite.IsZero() {
+		r.writers = []Use{{Evidence: Counters, Last: s.LastWrite}}
+	}
+	switch stored := w.stored[name.String()]; {
+	case !counted:
+		r.gap = "the engine keeps no counters for it"
+	case c.Blind != "":
+		r.gap = c.Blind
+	case stored.Since.IsZero():
+		r.gap = "the next apply takes its first sample"
+	case !stored.Since.Equal(s.Since):
+		r.gap = "the counters were reset, or the table was made again; the next apply starts anew"
+	default:
+		r.since = s.Since
+	}
+	return r
+}

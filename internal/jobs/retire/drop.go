@@ -1,0 +1,209 @@
+package retire
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/inventory"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Terms are what the present run allows a retirement that an earlier one began.
+type Terms struct {
+	Rule policy.Rule
+	// Archive asks for an archive, even if none was asked for at the start.
+	Archive bool
+	// Stay, if set, is why the retirement may not go further.
+	Stay string
+}
+
+// Pending reports whether a retirement has anything left to do or to say.
+func Pending(c *inventory.Case) bool {
+	return c.State.Open() || c.State == ledger.Dropped || c.Resurrected
+}
+
+// Continue takes a retirement as far as it may go now.
+func Continue(c *inventory.Case, terms Terms) job.Unit {
+	terms.Rule.Every = nil
+	action := result.ActionDrop
+	switch {
+	case c.State == ledger.Restoring:
+		return Undo(c, terms.Rule)
+	case c.State == ledger.Quarantining && c.Held == nil:
+		action = result.ActionQuarantine
+	case c.Resurrected && !c.State.Open():
+		action = result.ActionNone
+	case c.State == ledger.Dropped:
+		action = result.ActionReleaseSpace
+	}
+	if slices.Contains(c.Accepted, result.GuardHiddenDependents) {
+		terms.Rule.Accept = append(slices.Clip(terms.Rule.Accept), result.GuardHiddenDependents)
+	}
+	// The state outlasts a plan, which a new hold may have made again.
+	r := &retiring{Case: *c, terms: terms}
+	return unit(c.Table, terms.Rule, action, func(ctx context.Context, v *job.View, step *result.Step) error {
+		r.v = v
+		return r.plan(ctx, step)
+	})
+}
+
+type retiring struct {
+	inventory.Case
+	v     *job.View
+	terms Terms
+}
+
+func (r *retiring) enter(ctx context.Context, state ledger.RetireState) error {
+	r.State = state
+	return r.v.Submit(ctx, job.Task{Record: record(r.v, r.Retirement, state)})
+}
+
+// plan first brings the record up to date with the catalog, in case the last run was cut off.
+func (r *retiring) plan(ctx context.Context, step *result.Step) (err error) {
+	switch {
+	case r.State == ledger.Quarantining && r.Held == nil:
+		return r.resume(ctx, step)
+	case r.State == ledger.Quarantining:
+		err = r.enter(ctx, ledger.Quarantined)
+	case r.State == ledger.Dropping && r.Held == nil:
+		r.Ended = r.v.Started
+		err = r.enter(ctx, ledger.Dropped)
+	case r.State == ledger.Quarantined && r.Held == nil:
+		return fmt.Errorf("%s is gone, and housekeep did not drop it; if it was renamed back, run %s, and if it was dropped, %s",
+			r.Name, command(r.Table, "--undo"), command(r.Table, "--freed"))
+	}
+	if err == nil && r.Resurrected {
+		err = r.resurrection(ctx, step)
+	}
+	switch {
+	case err != nil:
+		return err
+	case r.State.Open():
+		return r.drop(ctx, step)
+	case r.State == ledger.Dropped:
+		return r.release(ctx)
+	}
+	return nil
+}
+
+// resume makes a rename that was recorded and never happened, unless there is now a reason not to.
+func (r *retiring) resume(ctx context.Context, step *result.Step) error {
+	stay := r.terms.Stay
+	if r.Live == nil {
+		stay = "the table is gone"
+	} else if err := guard(r.v, step, r.Live, r.Fresh(r.Live.Readers), r.Fresh(r.Live.Writers)); err != nil {
+		return r.v.Submit(ctx, job.Task{Step: job.Ended(*step, err), Record: withdraw(r.v, r.Retirement)})
+	}
+	if stay != "" {
+		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "run %s did not get to quarantine it, and now %s", r.RunID, stay), Record: withdraw(r.v, r.Retirement)})
+	}
+	r.Began, r.DropAfter = r.v.Started, r.v.Started.Add(r.DropAfter.Sub(r.Began))
+	return quarantine(ctx, r.v, step, r.Live, r.Retirement)
+}
+
+func (r *retiring) resurrection(ctx context.Context, step *result.Step) error {
+	if err := r.v.Risk(step, result.GuardResurrected, "%s. Stop the writer and drop the new table, or accept it as a table of its own", r.Live.Reason); err != nil {
+		return err
+	}
+	r.Accepted, r.Resurrected = append(slices.Clip(r.Accepted), result.GuardResurrected), false
+	accepted := noted(r.v, *step, "%s; from now on it is a table of its own", r.Live.Reason)
+	accepted.Action = result.ActionNone
+	return r.v.Submit(ctx, job.Task{Step: accepted, Record: record(r.v, r.Retirement, r.State)})
+}
+
+func (r *retiring) drop(ctx context.Context, step *result.Step) error {
+	v := r.v
+	readers, writers := r.Fresh(r.Held.Readers), r.Fresh(r.Held.Writers)
+	if r.State == ledger.Dropping {
+		// The run that was cut off had no time to discount its own reads.
+		readers = slices.DeleteFunc(readers, func(u inventory.Use) bool { return u.Evidence == inventory.Counters })
+	}
+	if r.Live != nil && slices.Contains(r.Accepted, result.GuardResurrected) {
+		// Whatever uses the name now means the new table.
+		byName := func(u inventory.Use) bool { return u.Evidence != inventory.Counters && u.Evidence != inventory.History }
+		readers, writers = slices.DeleteFunc(readers, byName), slices.DeleteFunc(writers, byName)
+	}
+	undo := command(r.Table, "--undo")
+	if r.terms.Stay != "" {
+		return v.Submit(ctx, job.Task{Step: job.Kept(*step, "it stays in quarantine, since %s; to bring it back: %s", r.terms.Stay, undo)})
+	}
+	if v.Now.Before(r.DropAfter) {
+		if uses := slices.Concat(readers, writers); len(uses) > 0 {
+			job.Warn(step, "in_use", "it is wanted by %s", inventory.Some(uses))
+		}
+		return v.Submit(ctx, job.Task{Step: job.Kept(*step, "in quarantine until %s; to bring it back: %s", moment(v, r.DropAfter), undo)})
+	}
+	if err := guard(v, step, r.Held, readers, writers); err != nil {
+		job.Warn(step, "quarantined", "it stays in quarantine; to bring it back: %s", undo)
+		return err
+	}
+	task, err := r.dropping(ctx, step)
+	if err != nil {
+		return err
+	}
+	dropped := r.Retirement
+	dropped.Ended = v.Started
+	if done, err := carryOut(ctx, v, task, record(v, dropped, ledger.Dropped), record(v, r.Retirement, ledger.Quarantined)); !done || err != nil {
+		return err
+	}
+	r.Retirement = dropped
+	return r.release(ctx)
+}
+
+func (r *retiring) dropping(ctx context.Context, step *result.Step) (task job.Task, err error) {
+	v := r.v
+	table, err := described(ctx, v, r.Held)
+	if err == nil && !v.DryRun {
+		r.Site, err = v.DB.Locate(ctx, table)
+	}
+	if err != nil {
+		return task, err
+	}
+	r.Rows, r.Bytes, r.Archive = r.Held.Rows, r.Held.Bytes, r.Archive || r.terms.Archive
+	step.Rows, step.Bytes, step.Estimated = r.Rows, r.Bytes, true
+	step.Reason = fmt.Sprintf("in quarantine for %s as %s", words.Age(v.Now.Sub(r.Began)), r.Name.Table)
+	same, mayBeBack := unattached(r.Held.Survey.Table), slices.Contains(r.Accepted, result.GuardResurrected)
+	premise := func(ctx context.Context, locked db.Reader) error {
+		if err := same(ctx, locked); err != nil || mayBeBack {
+			return err
+		}
+		columns, err := locked.Columns(ctx, r.Table)
+		if columns != nil {
+			err = &db.Error{Kind: db.ErrChanged, Message: r.Table.String() + " has just been made again; the next run looks at that"}
+		}
+		return err
+	}
+	return job.Task{
+		Step: *step, Definition: r.Definition, Record: record(v, r.Retirement, ledger.Dropping),
+		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Drop, Table: table}, Premise: premise}},
+	}, nil
+}
+
+// release is the step that stays open until the space is really free.
+func (r *retiring) release(ctx context.Context) error {
+	v := r.v
+	return v.Phase(ctx, result.ActionReleaseSpace, func(step *result.Step) error {
+		left, err := inventory.Remains(ctx, v.DB, r.Retirement)
+		if err != nil {
+			return err
+		}
+		if left.Why == "" {
+			r.FreedAt = v.Started
+			return v.Submit(ctx, job.Task{Step: noted(v, *step, "its %s are free", words.Bytes(r.Bytes)), Record: record(v, r.Retirement, ledger.Freed)})
+		}
+		where := r.Site.Location
+		if r.Owner != "" {
+			where += " (owner " + r.Owner + ")"
+		}
+		if r.Site.Unmanaged != "" {
+			left.Why += "; once that is done, run " + command(r.Table, "--freed")
+		}
+		return v.Submit(ctx, job.Task{Step: job.Kept(*step, "%s are pending in %s: %s", words.Bytes(left.Bytes), where, left.Why)})
+	})
+}
