@@ -31,7 +31,7 @@ func (c *tablesCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	inv, err := a.Tables(ctx, app.TablesRequest{Tables: c.Table, AsOf: o.AsOf})
+	inv, err := a.ListTables(ctx, app.TablesRequest{Tables: c.Table, AsOf: o.AsOf})
 	if err != nil {
 		return err
 	}

@@ -24,8 +24,8 @@ type TablesRequest struct {
 	AsOf time.Time
 }
 
-// Tables takes the inventory. It changes nothing.
-func (a *App) Tables(ctx context.Context, req TablesRequest) (*inventory.Inventory, error) {
+// ListTables takes the inventory. It changes nothing.
+func (a *App) ListTables(ctx context.Context, req TablesRequest) (*inventory.Inventory, error) {
 	w, err := a.Connect(ctx, true)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (a *App) Tables(ctx context.Context, req TablesRequest) (*inventory.Invento
 	return inv, nil
 }
 
-// Inventory is Tables on a connection that is already open.
+// Inventory is ListTables on a connection that is already open.
 func (a *App) Inventory(ctx context.Context, w *Warehouse, req TablesRequest) (_ *inventory.Inventory, err error) {
 	now := req.AsOf
 	if now.IsZero() {
@@ -116,4 +116,17 @@ func (a *App) Coverage(ctx context.Context, w *Warehouse, now time.Time, f Filte
 	}
 	inv.Tables = slices.DeleteFunc(inv.Tables, func(t *inventory.Table) bool { return !picked(t.Of) })
 	return append(steps, inv.Coverage(a.Policy.Require, w.Naming())...), inv.Warnings, nil
+}
+
+// required lists the tables that the policy requires something of, which a filter may pick though no rule covers them.
+func (a *App) required(c policy.Catalog) (names []db.Name) {
+	for _, r := range a.Policy.Require {
+		covers := policy.Covering(r.Tables, r.Exclude, c.Naming)
+		for _, e := range c.Entries {
+			if covers(e.Name) {
+				names = append(names, e.Name)
+			}
+		}
+	}
+	return names
 }

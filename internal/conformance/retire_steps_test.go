@@ -223,3 +223,35 @@ staging: [{tables: stg_*, idle: T0}]`)
 		w.ok("apply", "--as-of=2024-06-02").wantStep("stg_a", result.ActionTruncate, result.StepDone, 2).wantText("ended on 2024-06-01")
 	})
 }
+
+func TestRetireRequiredCoverage(t *testing.T) {
+	each(t, func(w *world) {
+		w.retireTables("m_whole", "m_unruled", "m_unowned", "m_unread", "m_excused", "elsewhere")
+		w.exec("CREATE VIEW report AS SELECT id FROM m_unowned")
+		const rules = `
+exclude: [{tables: m_excused, reason: moving}]
+retention:
+  - {tables: [m_whole, m_unread], owner: finance, date_column: id, date_format: epoch_seconds, keep: 100 years}
+  - {tables: m_unowned, date_column: id, date_format: epoch_seconds, keep: 100 years}
+retire:
+  owners: {m_unruled: sales}
+  consumers: {m_whole: board, m_unruled: board, m_gone: board}
+`
+		w.policy(rules + "require: {tables: m_*, rule: true, owner: true, consumer: true}")
+		o := w.want(result.Due, "verify", "--only=retire").wantText("m_gone")
+		for table, lacks := range map[string]string{"m_unruled": "a rule", "m_unowned": "an owner", "m_unread": "a named consumer"} {
+			if s := o.step(table, result.ActionNone); s.Status != result.StepDue || !strings.HasPrefix(s.Reason, "lacks "+lacks) || strings.Contains(s.Reason, " and ") {
+				w.t.Errorf("%s should lack only %s: %s", table, lacks, o)
+			}
+		}
+		if o.wantStep("m_whole", result.ActionNone, result.StepKept, 0); len(o.Steps) != 4 {
+			w.t.Errorf("want four tables checked: %s", o)
+		}
+		w.want(result.Due, "verify", "--table=m_unruled")
+		w.ok("verify", "--table=m_whole")
+		w.policy(rules + "require: [{tables: m_*, exclude: m_unowned, owner: true}, {tables: m_whole, rule: true}]")
+		w.ok("verify")
+		w.policy(rules + "require: {tables: m_hole, rule: true}")
+		w.want(result.Failed, "verify").wantText("did you mean")
+	})
+}
