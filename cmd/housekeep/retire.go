@@ -17,6 +17,7 @@ type retireCmd struct {
 	Undo       bool             `help:"Bring the table back from quarantine."`
 	Freed      bool             `help:"Confirm that the files of a dropped table are gone."`
 	Quarantine *policy.Duration `placeholder:"TIME" help:"Keep it in quarantine this long (default: the policy's, or 30 days)."`
+	Archive    bool             `help:"Archive its rows before it is dropped."`
 	Apply      bool             `help:"Make the changes. Without it, this is a dry run."`
 	Common     runFlags         `embed:""`
 }
@@ -31,6 +32,6 @@ func (c *retireCmd) Run(ctx context.Context, e *env) error {
 	if err != nil {
 		return err
 	}
-	res, _ := a.Retire(ctx, o, app.RetireRequest{Table: c.Table, Undo: c.Undo, Freed: c.Freed, Quarantine: c.Quarantine})
+	res, _ := a.Retire(ctx, o, app.RetireRequest{Table: c.Table, Undo: c.Undo, Freed: c.Freed, Quarantine: c.Quarantine, Archive: c.Archive})
 	return e.show(res, e.withApply())
 }

@@ -147,6 +147,9 @@ func (s *retiring) check(ctx context.Context, r *run) (err error) {
 	case s.Quarantine != nil && s.Quarantine.IsForever():
 		return Invalidf("--quarantine must end; to keep the table, do not retire it")
 	}
+	if err := r.shared.Archives.Ready(); err != nil && s.Archive {
+		return Invalidf("--archive: %v", err)
+	}
 	if s.rules, err = r.Policy.Resolve(r.warehouse.Catalog); err != nil {
 		return err
 	}

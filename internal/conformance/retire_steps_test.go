@@ -255,3 +255,40 @@ retire:
 		w.want(result.Failed, "verify").wantText("did you mean")
 	})
 }
+
+func TestRetireArchivesBeforeTheDrop(t *testing.T) {
+	each(t, func(w *world) {
+		w.retireTables("old_report")
+		w.policy("")
+		w.want(result.Invalid, "retire", "old_report", "--archive").wantText("archive")
+		w.policy("archive: {url: ./archive}")
+		w.retireNow("old_report", "--archive")
+		held := w.retireHeld()
+		w.retireTimeIsUp()
+		w.policy("")
+		w.want(result.Failed, "apply").wantText("archive")
+		w.wantCount(held, 2)
+
+		w.policy("archive: {url: ./archive}")
+		w.ok("apply").wantStep("old_report", result.ActionDrop, result.StepDone, 2)
+		w.want(result.Failed, "retire", "old_report", "--undo", "--apply").wantText("housekeep restore")
+		w.exec(strings.Split(w.rows("SELECT definition FROM {audit retired}")[0], ";\n")...)
+		w.ok("restore", "old_report", "--apply")
+		w.wantRows("SELECT id, note FROM old_report ORDER BY id", "1|a", "2|b")
+	})
+}
+
+func TestRetireColumnsExpireInQuarantine(t *testing.T) {
+	each(t, func(w *world) {
+		w.DB.SetMaxOpenConns(1)
+		w.retireUse("CREATE TABLE visits (id int PRIMARY KEY, seen date, ip varchar(20))", "INSERT INTO visits VALUES (1, '2024-05-31', 'a')")
+		w.policy("retention: [{tables: visits, date_column: seen, columns: {ip: 7 days}}]")
+		w.ok("apply", night)
+		w.retireNow("visits", night)
+		held := w.retireHeld()
+		w.ok("apply").wantText("expire_column")
+		w.ok("verify")
+		// None of that was use of the table.
+		w.ok("plan", "--as-of=2099-01-01").wantStep("visits", result.ActionDrop, result.StepPlanned, w.count(held+" WHERE ip IS NULL"))
+	})
+}

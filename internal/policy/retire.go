@@ -70,6 +70,7 @@ func (l loader) retire(n *node) error {
 	err := l.ruleKeys(&r.Rule, n, fields{
 		"unused_for":     value(&r.UnusedFor, l.finiteAge),
 		"quarantine":     value(&r.Quarantine, l.finiteAge),
+		"archive":        l.archived(&r.Archive),
 		"consumers":      claims(&r.Consumers),
 		"owners":         claims(&r.Owners),
 		"outputs":        entries(r.output),

@@ -180,7 +180,7 @@ func (r *retiring) dropping(ctx context.Context, step *result.Step) (task job.Ta
 		return err
 	}
 	return job.Task{
-		Step: *step, Definition: r.Definition, Record: record(v, r.Retirement, ledger.Dropping),
+		Step: *step, Definition: r.Definition, Record: record(v, r.Retirement, ledger.Dropping), Archive: r.Archive, ArchiveAs: r.Table,
 		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Drop, Table: table}, Premise: premise}},
 	}, nil
 }
