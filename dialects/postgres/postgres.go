@@ -110,6 +110,10 @@ func (s *session) Begin() string {
 	if s.readOnly {
 		return s.begin("READ COMMITTED READ ONLY")
 	}
+	if s.version >= sharedStatistics {
+		// Counts that arrived after the run's last sample would look like another session's.
+		return s.begin("READ COMMITTED") + "; SELECT pg_stat_force_next_flush()"
+	}
 	return s.begin("READ COMMITTED")
 }
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -122,7 +123,7 @@ func (a *App) session(ctx context.Context, readOnly bool) (db.Session, error) {
 	if a.Policy.Warehouse.IsZero() {
 		return nil, Invalidf(`no warehouse is named; give --warehouse URL, or a policy (-c FILE) with a "warehouse:" line`)
 	}
-	s, err := connect(ctx, "the warehouse", a.Policy.Warehouse, readOnly)
+	s, err := connect(ctx, theWarehouse, a.Policy.Warehouse, readOnly)
 	if err == nil {
 		s.Configure(db.Settings{LockTimeout: *a.Policy.Limits.Or(policy.DefaultLimits()).LockTimeout})
 	}
@@ -132,12 +133,14 @@ func (a *App) session(ctx context.Context, readOnly bool) (db.Session, error) {
 	return s, err
 }
 
+const theWarehouse = "the warehouse"
+
 func connect(ctx context.Context, what string, c policy.Connection, readOnly bool) (db.Session, error) {
 	url, err := c.URL()
 	if err != nil {
 		return nil, err
 	}
-	s, err := db.Connect(ctx, db.Address{URL: url, Dir: c.Dir, ReadOnly: readOnly})
+	s, err := db.Connect(ctx, db.Address{URL: url, Dir: c.Dir, ReadOnly: readOnly, Uncounted: what == theWarehouse})
 	if errors.Is(err, db.ErrURL) {
 		return nil, c.At().Errorf("%s has a %v", what, err)
 	} else if err != nil {
@@ -156,7 +159,7 @@ func (w *Warehouse) list(ctx context.Context, c db.Catalog) error {
 	}
 	naming := c.Naming()
 	w.auditSchemas = ledger.Schemas(naming, entries)
-	w.Catalog = policy.Catalog{Naming: naming, Entries: entries, Own: func(name db.Name) bool {
+	w.Catalog = policy.Catalog{Naming: naming, Entries: entries, Now: cmp.Or(w.Catalog.Now, time.Now()), Own: func(name db.Name) bool {
 		return name.Quarantined() || slices.ContainsFunc(w.auditSchemas, func(schema string) bool { return naming.Owns(schema, name) })
 	}}
 	return nil

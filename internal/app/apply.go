@@ -33,12 +33,16 @@ type night struct {
 	rules  *policy.Resolved
 }
 
-func (n *night) check(_ context.Context, r *run) (err error) {
+func (n *night) check(ctx context.Context, r *run) (err error) {
 	n.run, r.nightly = r, true
 	if n.rules, err = r.Policy.Resolve(r.warehouse.Catalog); err != nil {
 		return err
 	}
-	return n.filter.validate(r.Policy, r.warehouse.Naming(), n.rules.Tables())
+	retired, err := r.warehouse.retired(ctx)
+	if err != nil {
+		return err
+	}
+	return n.filter.validate(r.Policy, r.warehouse.Naming(), append(n.rules.Tables(), retired...))
 }
 
 // work runs retention before reconcile, so that a slow source cannot keep an expired value alive.
@@ -63,6 +67,9 @@ func (n *night) work(ctx context.Context, _ *run) error {
 		if err := n.do(ctx, units, job.ChildrenFirst); err != nil {
 			return err
 		}
+	}
+	if err := n.retire(ctx); err != nil {
+		return err
 	}
 	changed, whole := n.changed(), n.filter.job(result.JobRetention) && n.filter.Rules == nil
 	if whole {
@@ -123,7 +130,7 @@ func staleUnit(s policy.Stale) job.Unit {
 			if dropped, err := v.Ledger.Dropped(ctx, v.DB, s.Table); err != nil {
 				return err
 			} else if dropped {
-				return v.Submit(ctx, job.Task{Step: job.Kept(step, "an earlier run dropped it")})
+				return v.Submit(ctx, job.Task{Step: job.Kept(step, "an earlier run dropped or retired it")})
 			}
 		}
 		return s.Rule.At.Errorf("%v", s.Problem)

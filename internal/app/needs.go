@@ -37,6 +37,9 @@ func (a *App) needs(ctx context.Context, w *Warehouse, rules *policy.Resolved, f
 	for _, t := range withAbsent(rules.Reconcile, a.Policy.Reconcile, rules.Stale) {
 		n.reconcile(t)
 	}
+	for _, t := range rules.Retire {
+		n.add(t.Table, t.Rule.Mode == policy.Enforce, db.MayAlter, db.MayDrop)
+	}
 	return n.needs, n.err
 }
 

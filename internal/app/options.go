@@ -67,7 +67,7 @@ type Filter struct {
 }
 
 // Jobs are those that a policy has rules for, in the order that they run.
-var Jobs = []result.Job{result.JobStaging, result.JobRetention, result.JobReconcile}
+var Jobs = []result.Job{result.JobStaging, result.JobRetention, result.JobReconcile, result.JobRetire}
 
 func (f Filter) job(j result.Job) bool { return f.Only == nil || slices.Contains(f.Only, j) }
 

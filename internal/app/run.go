@@ -36,6 +36,8 @@ type run struct {
 	shared    *job.Run
 	// lease, if check sets it, lets the command run beside an apply.
 	lease string
+	// used is nil in a command that has no need of it.
+	used *usage
 	// exec is nil during check.
 	exec *executor.Executor
 	// nightly is set where the policy's archive.keep applies.
@@ -71,7 +73,7 @@ func (a *App) execute(ctx context.Context, o Options, c command) (*result.Result
 		config.Replicas = append(config.Replicas, s)
 	}
 	if r.exec, err = executor.Start(ctx, config); err == nil {
-		err = c.work(ctx, r)
+		err = r.sampled(ctx, c)
 	}
 	res := &result.Result{Version: result.Version, Command: c.name, DryRun: !o.Apply, AsOf: r.shared.Now, Steps: []result.Step{}, Warnings: slices.Clone(a.warnings)}
 	r.exec.Finish(ctx, res, err)
@@ -87,7 +89,7 @@ func (r *run) watched() []policy.Connection {
 
 func (r *run) prepare(ctx context.Context, c command) (config executor.Config, err error) {
 	w := r.warehouse
-	r.shared = &job.Run{Ledger: w.Ledger, Tables: job.NewTables(), Progress: r.progress, Excluded: r.Policy.Excluded(w.Naming())}
+	r.shared = &job.Run{Ledger: w.Ledger, Tables: job.NewTables(), Progress: r.progress}
 	r.shared.Archives = archive.NewShelf(r.Policy.Archive)
 	r.shared.Checking = r.checking
 	if r.shared.Started, err = w.Now(ctx); err != nil {
@@ -96,6 +98,8 @@ func (r *run) prepare(ctx context.Context, c command) (config executor.Config, e
 	if r.shared.Now, err = r.asOf(r.shared.Started); err != nil {
 		return config, err
 	}
+	w.Catalog.Now = r.shared.Now
+	r.shared.Excluded = r.Policy.Excluded(w.Catalog)
 	if c.check != nil {
 		if err := c.check(ctx, r); err != nil {
 			return config, err

@@ -80,6 +80,7 @@ func (a *App) verify(ctx context.Context, o VerifyOptions, f Filter) (*result.Re
 func (v *verifying) start(ctx context.Context) (err error) {
 	w := v.w
 	v.Verifier = &verify.Verifier{DB: w, Ledger: w.Ledger, Tables: job.NewTables(), Grace: *v.options.Grace, AcceptLost: slices.Contains(v.options.Accept, result.GuardCopyCount)}
+	w.Catalog.Now = cmp.Or(v.options.AsOf, w.Catalog.Now)
 	if v.rules, err = v.Policy.Resolve(w.Catalog); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (v *verifying) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := v.filter.validate(v.Policy, w.Naming(), append(v.rules.Tables(), kept...)); err != nil {
+	if err := v.filter.validate(v.Policy, w.Naming(), slices.Concat(v.rules.Tables(), kept, v.required(w.Catalog))); err != nil {
 		return err
 	}
 	if v.Now = v.options.AsOf; v.Now.IsZero() {
@@ -190,7 +191,17 @@ func (v *verifying) holds(ctx context.Context) error {
 }
 
 // more adds the checks that are about the policy as a whole.
-func (v *verifying) more(context.Context) error {
+func (v *verifying) more(ctx context.Context) error {
+	steps, warnings, err := v.Coverage(ctx, v.w, v.Now, v.filter)
+	if err != nil {
+		return err
+	}
+	v.Steps = append(v.Steps, steps...)
+	for _, warning := range warnings {
+		if !slices.Contains(v.res.Warnings, warning) {
+			v.res.Warnings = append(v.res.Warnings, warning)
+		}
+	}
 	if len(v.Steps) == 0 {
 		v.res.Warnings = append(v.res.Warnings, "nothing was checked: no staging or retention rule covers a table, and there is no copy")
 	}

@@ -24,6 +24,8 @@ type wire struct {
 	commits []bool
 	cut     cut
 	fired   bool
+	// last, if set, sees each call, and says whether it is the last that the server gets.
+	last func(call []byte) bool
 }
 
 var permanent = regexp.MustCompile(`COMMIT|TRUNCATE|(CREATE|DROP|ALTER|RENAME) `)
@@ -63,6 +65,12 @@ func (r *wire) arm(c cut) {
 	r.commits, r.cut, r.fired = nil, c, false
 }
 
+func (r *wire) stopAt(last func(call []byte) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.last = last
+}
+
 func (r *wire) seen() (commits []bool, fired bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -73,6 +81,9 @@ func (r *wire) count(call []byte) (hit, delivered bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.commits = append(r.commits, permanent.Match(call))
+	if r.last != nil {
+		return r.last(call), true
+	}
 	hit = len(r.commits) == r.cut.call
 	r.fired = r.fired || hit
 	return hit, r.cut.delivered

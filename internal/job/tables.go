@@ -20,11 +20,12 @@ type Tables struct {
 	staleAt   time.Time
 	removed   map[db.Name]db.Or
 	dropped   map[db.Name]bool
+	touched   map[db.Name]bool
 }
 
 // NewTables is empty.
 func NewTables() *Tables {
-	return &Tables{described: map[db.Name]*db.Table{}, removed: map[db.Name]db.Or{}, dropped: map[db.Name]bool{}}
+	return &Tables{described: map[db.Name]*db.Table{}, removed: map[db.Name]db.Or{}, dropped: map[db.Name]bool{}, touched: map[db.Name]bool{}}
 }
 
 // Load describes tables afresh. Those that do not exist are left out.
@@ -49,6 +50,7 @@ func (ts *Tables) load(ctx context.Context, c db.Catalog, names []db.Name) error
 func (ts *Tables) Get(ctx context.Context, c db.Catalog, name db.Name) (*db.Table, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
+	ts.touched[name] = true
 	if time.Now().After(ts.staleAt) {
 		if err := ts.load(ctx, c, slices.Collect(maps.Keys(ts.described))); err != nil {
 			return nil, err
@@ -80,6 +82,15 @@ func (ts *Tables) copiesOf(ctx context.Context, v *View, name db.Name) ([]ledger
 		ts.copies = append([]ledger.Copy{}, all...)
 	}
 	return slices.DeleteFunc(slices.Clone(ts.copies), func(c ledger.Copy) bool { return c.Of != name }), nil
+}
+
+// Touched has the tables that units have asked for since the last call: all whose rows they can have read.
+func (ts *Tables) Touched() map[db.Name]bool {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	touched := ts.touched
+	ts.touched = map[db.Name]bool{}
+	return touched
 }
 
 // Forget has a table described again, after it was altered.

@@ -109,10 +109,10 @@ func (l *Ledger) Unsettled(ctx context.Context, r db.Querier) ([]Entry, error) {
 		Running, result.StepBusy, result.StepFailed, Interrupted, l.Table("leases"))
 }
 
-// Dropped reports whether housekeep has dropped a table of this name.
+// Dropped reports whether housekeep has dropped or quarantined a table of this name.
 func (l *Ledger) Dropped(ctx context.Context, r db.Querier, name db.Name) (bool, error) {
-	n, err := first(ctx, l, r, db.Q("SELECT COUNT(*) FROM ? WHERE status IN (?, ?) AND action = ? AND LOWER(table_name) = LOWER(?)",
-		l.Table("steps"), result.StepDone, Running, result.ActionDrop, name.String()), single[int64])
+	n, err := first(ctx, l, r, db.Q("SELECT COUNT(*) FROM ? WHERE status IN (?, ?) AND action IN (?, ?) AND LOWER(table_name) = LOWER(?)",
+		l.Table("steps"), result.StepDone, Running, result.ActionDrop, result.ActionQuarantine, name.String()), single[int64])
 	return n > 0, err
 }
 

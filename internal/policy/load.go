@@ -89,10 +89,12 @@ func (l loader) document(root *node) error {
 		"audit":        fields{"schema": value(&l.AuditSchema, ParseSchema), "keep": optional(&l.AuditKeep, l.age)}.decode,
 		"archive":      func(*node) error { return archiveErr },
 		"limits":       limits(&l.Limits, true),
-		"exclude":      values(&l.Exclude, db.ParsePattern),
+		"exclude":      l.exclusions,
 		"exclude_file": l.excludeFile,
 		"staging":      rules(&l.Staging, l.staging),
 		"retention":    rules(&l.Retention, l.retention),
+		"retire":       l.retire,
+		"require":      rules(&l.Require, requirement),
 		"reconcile":    rules(&l.Reconcile, l.reconcile),
 	}.decode(root)
 	switch {
@@ -204,7 +206,7 @@ func (l loader) excludeFile(n *node) error {
 		if err != nil {
 			return Place{path, i + 1}.Errorf("write one name or glob on each line: %v", err)
 		}
-		l.Exclude = append(l.Exclude, p)
+		l.Exclude = append(l.Exclude, Exclusion{At: Place{path, i + 1}, Tables: p})
 	}
 	return nil
 }

@@ -27,18 +27,20 @@ type Policy struct {
 	AuditKeep *Duration
 	Archive   Archive
 	Limits    Limits
-	Exclude   []db.Pattern
+	Exclude   []Exclusion
 
 	Staging   []Staging
 	Retention []Retention
 	Reconcile []Reconcile
+	Retire    Retire
+	Require   []Require
 
 	classes map[string]Duration
 }
 
 // Empty is the policy of a command that has no file.
 func Empty() *Policy {
-	return &Policy{Zone: time.UTC, Sources: map[string]Connection{}, classes: defaultClasses()}
+	return &Policy{Zone: time.UTC, Retire: defaultRetire(), Sources: map[string]Connection{}, classes: defaultClasses()}
 }
 
 // Place is a line of a file. It is zero for what came from the command line.
@@ -131,6 +133,7 @@ func (r Rule) Accepts(g result.Guard) bool { return slices.Contains(r.Accept, g)
 
 // Acceptable lists the guards whose risk is the owner's to take.
 var Acceptable = []result.Guard{
+	result.GuardInUse, result.GuardUnknownUse, result.GuardStillWritten, result.GuardResurrected,
 	result.GuardEmptySource, result.GuardHiddenRows, result.GuardUnloggedSource, result.GuardSourceLag,
 	result.GuardHiddenDependents, result.GuardDateFormat, result.GuardKeyTypes, result.GuardNarrowing,
 	result.GuardLargeDefault,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/words"
@@ -16,6 +17,8 @@ import (
 type Catalog struct {
 	Naming  db.Naming
 	Entries []db.Entry
+	// Now is the moment by which exclusions end.
+	Now time.Time
 	// Own reports the tables that belong to housekeep.
 	Own func(db.Name) bool
 }
@@ -43,25 +46,22 @@ type Resolved struct {
 	Staging   []Target[Staging]
 	Retention []Target[Retention]
 	Reconcile []Target[Reconcile]
+	Retire    []Target[Retire]
 	Stale     []Stale
 	Warnings  []string
 }
 
 // Resolve matches the rules with the catalog. Rules that conflict are an error.
 func (p *Policy) Resolve(c Catalog) (*Resolved, error) {
-	r := resolver{Catalog: c, Resolved: &Resolved{}, excluded: matchAny(p.Exclude, c.Naming)}
-	for _, pattern := range p.Exclude {
-		if len(r.matching(pattern)) == 0 && !pattern.IsGlob() {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("exclude: there is no table %s%s", pattern, r.hint(pattern)))
-		}
-	}
+	r := resolver{Catalog: c, Resolved: &Resolved{Warnings: p.staleExclusions(c)}, excluded: p.Excluded(c)}
 	var stagingErr, retentionErr error
 	r.Staging, stagingErr = mergeEach(expand(&r, result.JobStaging, p.Staging), mergeStaging)
 	r.Retention, retentionErr = mergeEach(expand(&r, result.JobRetention, p.Retention),
 		func(ts []Target[Retention]) (Retention, error) { return mergeRetention(ts, c.Naming) })
 	r.Reconcile = expand(&r, result.JobReconcile, p.Reconcile)
+	r.Retire = expand(&r, result.JobRetire, []Retire{p.Retire})
 	return r.Resolved, errors.Join(stagingErr, retentionErr, distinctScopes(r.Reconcile),
-		notStaging(r.Staging, r.Retention), notStaging(r.Staging, r.Reconcile))
+		notStaging(r.Staging, r.Retention), notStaging(r.Staging, r.Reconcile), notStaging(r.Staging, r.Retire))
 }
 
 type resolver struct {
@@ -129,6 +129,9 @@ func expand[R anyRule](r *resolver, job result.Job, rules []R) []Target[R] {
 	for _, rule := range rules {
 		common := rule.Common()
 		ownExcluded, seen := matchAny(common.Exclude, r.Naming), map[db.Name]int{}
+		for _, p := range common.Exclude {
+			r.Warnings = append(r.Warnings, r.staleExclusion(common.At, p)...)
+		}
 		for _, p := range common.Tables {
 			found := r.matching(p)
 			if len(found) == 0 && p.IsGlob() {
@@ -200,9 +203,6 @@ func notStaging[R anyRule](staging []Target[Staging], others []Target[R]) error 
 	return nil
 }
 
-// Excluded reports the tables that the policy puts out of every rule's reach.
-func (p *Policy) Excluded(n db.Naming) func(db.Name) bool { return matchAny(p.Exclude, n) }
-
 // Changeable finds the one table that a command names, if it is housekeep's to change.
 func (c Catalog) Changeable(p db.Pattern) (db.Name, error) {
 	e, err := c.Find(p)
@@ -214,7 +214,7 @@ func (c Catalog) Changeable(p db.Pattern) (db.Name, error) {
 
 // Tables lists every table that a rule names or matches.
 func (r *Resolved) Tables() []db.Name {
-	names := slices.Concat(tablesOf(r.Staging), tablesOf(r.Retention), tablesOf(r.Reconcile))
+	names := slices.Concat(tablesOf(r.Staging), tablesOf(r.Retention), tablesOf(r.Reconcile), tablesOf(r.Retire))
 	for _, s := range r.Stale {
 		names = append(names, s.Table)
 	}
@@ -230,7 +230,7 @@ func tablesOf[R any](targets []Target[R]) (names []db.Name) {
 
 // RuleNames lists the names that rules have been given.
 func (p *Policy) RuleNames() []string {
-	return slices.Concat(namesOf(p.Staging), namesOf(p.Retention), namesOf(p.Reconcile))
+	return slices.Concat(namesOf(p.Staging), namesOf(p.Retention), namesOf(p.Reconcile), p.Retire.Names())
 }
 
 func namesOf[R anyRule](rules []R) (names []string) {

@@ -68,6 +68,14 @@ func upTo(limit int64) func(string) (int, error) {
 }
 
 func (l loader) rule(r *Rule, n *node, own fields) error {
+	err := l.ruleKeys(r, n, own)
+	if err == nil && len(r.Tables) == 0 {
+		return errors.New("the rule needs tables: a name, a glob or a list of them")
+	}
+	return err
+}
+
+func (l loader) ruleKeys(r *Rule, n *node, own fields) error {
 	r.At = n.at
 	maps.Copy(own, fields{
 		"tables":   values(&r.Tables, db.ParsePattern),
@@ -80,13 +88,7 @@ func (l loader) rule(r *Rule, n *node, own fields) error {
 		"mode":     value(&r.Mode, OneOf(Enforce, Report)),
 		"accept":   values(&r.Accept, OneOf(Acceptable...)),
 	})
-	if err := own.decode(n); err != nil {
-		return err
-	}
-	if len(r.Tables) == 0 {
-		return errors.New("the rule needs tables: a name, a glob or a list of them")
-	}
-	return nil
+	return own.decode(n)
 }
 
 func ruleName(s string) (string, error) {

@@ -130,7 +130,7 @@ func (p *Policy) Pipelines() (names []string) {
 }
 
 func (p *Policy) commonRules() []Rule {
-	return slices.Concat(commonOf(p.Staging), commonOf(p.Retention), commonOf(p.Reconcile))
+	return slices.Concat(commonOf(p.Staging), commonOf(p.Retention), commonOf(p.Reconcile), []Rule{p.Retire.Rule})
 }
 
 func commonOf[R anyRule](rules []R) (common []Rule) {
