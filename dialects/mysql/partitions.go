@@ -28,22 +28,30 @@ func (s *session) createDDL(q *portable.Q, ddl db.DDL) string {
 	return alter + " REORGANIZE PARTITION " + last + " INTO (" + parts + ", PARTITION " + last + " VALUES LESS THAN (MAXVALUE))"
 }
 
-// stillFree looks again for rows to spare, in partitions that were written to
-// after they were planned. The whole table is locked, so it gives up on large ones.
+// stillFree looks again for rows to spare. The whole table is locked, so for
+// large partitions it goes by whether they were written to after they were planned.
 func (s *session) stillFree(ctx context.Context, ddl db.DDL, written []db.Partition) error {
-	if ddl.Spare == nil || written == nil {
+	size := func(parts []db.Partition) (bytes int64) {
+		for _, p := range parts {
+			bytes += p.Bytes
+		}
+		return bytes
+	}
+	if size(ddl.Partitions) > db.QuickScan {
+		ddl.Partitions = written
+	}
+	if ddl.Spare == nil || ddl.Partitions == nil {
 		return nil
 	}
-	var size int64
-	for _, p := range written {
-		size += p.Bytes
-	}
-	if size > db.QuickScan {
+	if size(ddl.Partitions) > db.QuickScan {
 		return portable.Changed(ddl.Table.Name)
 	}
-	found, err := s.Exists(ctx, db.Rows{Table: ddl.Table, Where: ddl.Spare, Only: written})
+	found, err := s.Exists(ctx, db.Rows{Table: ddl.Table, Where: ddl.Spare, Only: ddl.Partitions})
 	// A condition that reads another table cannot run under LOCK TABLES.
-	if e, ok := errors.AsType[*db.Error](err); found || ok && strings.HasSuffix(e.Full, "(error 1100)") {
+	if e, ok := errors.AsType[*db.Error](err); ok && strings.HasSuffix(e.Full, "(error 1100)") {
+		found, err = written != nil, nil
+	}
+	if found {
 		return portable.Changed(ddl.Table.Name)
 	}
 	return err

@@ -18,14 +18,22 @@ var retentionPartitioning = []dbtest.Engine{dbtest.Postgres, dbtest.MySQL}
 // The bounds MAXVALUE and DEFAULT give an open-ended last partition, which on MySQL is always the former.
 func retentionByRange(w *world, table, columnType string, bounds ...string) {
 	w.t.Helper()
-	create := "CREATE TABLE " + table + " (id int, seen " + columnType + ", ip varchar(9)) PARTITION BY RANGE "
+	for i, to := range bounds {
+		if to != "MAXVALUE" && to != "DEFAULT" {
+			bounds[i] = "'" + to + "'"
+		}
+	}
+	retentionPartition(w, table, "CREATE TABLE "+table+" (id int, seen "+columnType+", ip varchar(9))", bounds)
+}
+
+// retentionPartition takes the bounds as SQL.
+func retentionPartition(w *world, table, create string, bounds []string) {
+	w.t.Helper()
+	create += " PARTITION BY RANGE "
 	var parts []string
 	from := "MINVALUE"
 	for i, to := range bounds {
 		name := fmt.Sprint(table, "_p", i+1)
-		if to != "MAXVALUE" && to != "DEFAULT" {
-			to = "'" + to + "'"
-		}
 		switch {
 		case w.is(dbtest.MySQL):
 			parts = append(parts, "PARTITION "+name+" VALUES LESS THAN ("+strings.Replace(to, "DEFAULT", "MAXVALUE", 1)+")")
@@ -209,5 +217,17 @@ func TestRetentionManyPartitions(t *testing.T) {
 		retentionRules(w, "tables: events, keep: 30 days")
 		retentionBoth(w, func(o outcome, status result.StepStatus) { o.wantStep("events", result.ActionDropPartition, status, 2) }, night)
 		retentionWantParts(w, "events", "p31")
+	}, retentionPartitioning...)
+}
+
+func TestRetentionSparesHeldRows(t *testing.T) {
+	each(t, func(w *world) {
+		retentionByRange(w, "events", "date", "2024-01-01", "2024-02-01", "MAXVALUE")
+		w.exec("INSERT INTO events VALUES (1, '2023-01-01', 'a'), (2, '2024-01-05', 'b'), (3, '2024-01-06', 'c'), (4, '2024-05-20', 'd'), (5, '2024-05-20', 'e')")
+		retentionRules(w, "tables: events, keep: 30 days, premake: 1 day, columns: {ip: 7 days}")
+		w.ok("hold", "add", "events", "--where=id IN (2, 4)", "--reason=a dispute")
+		w.ok("apply", night)
+		w.wantRows("SELECT id, ip FROM events ORDER BY id", "2|b", "4|d", "5|NULL")
+		w.wantSettled(night)
 	}, retentionPartitioning...)
 }

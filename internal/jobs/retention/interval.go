@@ -78,7 +78,7 @@ func zoneOf(spans []span, preferred *time.Location) *time.Location {
 	behind := int(last.Sub(last.Truncate(day)).Seconds())
 	score := func(zone *time.Location) (n int) {
 		for _, s := range spans {
-			if h, m, sec := s.to.In(zone).Clock(); h+m+sec == 0 {
+			if (interval{zone: zone}).midnight(s.to.In(zone)).Equal(s.to) {
 				n += 2
 			}
 		}

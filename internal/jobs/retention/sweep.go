@@ -70,7 +70,15 @@ func (s *sweep) look(ctx context.Context) (int64, error) {
 			return 0, err
 		}
 	}
-	return s.v.DB.Count(ctx, s.rows)
+	return s.count(ctx)
+}
+
+func (s *sweep) count(ctx context.Context) (int64, error) {
+	held, err := s.v.Held(ctx, s.rows.Table)
+	if err != nil {
+		return 0, err
+	}
+	return s.v.DB.Count(ctx, s.rows.And(held.Free()))
 }
 
 // remaining is the number of rows that still qualify at the end. A first pass that found none has been the count.
@@ -79,7 +87,7 @@ func (s *sweep) remaining(ctx context.Context) (int64, error) {
 	case s.left != nil:
 		return *s.left, nil
 	case s.passes > 1 || s.undone:
-		return s.v.DB.Count(ctx, s.rows)
+		return s.count(ctx)
 	}
 	return 0, nil
 }
