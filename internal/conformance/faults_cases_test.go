@@ -20,6 +20,8 @@ type faultCase struct {
 	expires, emptied bool
 	// live is how many rows the table has once the work is done.
 	live int
+	// archives is set if the archive counts as a place. A row may be there and in the table until the next run.
+	archives bool
 	// fresh starts without an audit schema.
 	fresh bool
 }
@@ -62,6 +64,9 @@ func faultOrphans(w *world) {
 	w.policy("sources: {shop: '${WAREHOUSE_URL}'}\nreconcile: [{tables: items, source: shop, source_table: landed, key: [id], max_orphans: 50%}]")
 }
 
+// faultArchiving is a policy that lacks its last two brackets.
+const faultArchiving = "archive: {url: archive}\nretention: [{tables: items, date_column: seen, keep: 30 days, archive: true"
+
 var (
 	faultApply = []string{"apply", night, "--batch-size=7"}
 	faultCases = []faultCase{
@@ -84,6 +89,23 @@ var (
 		{name: "restore", args: []string{"restore", "items", "--apply", "--batch-size=7"}, live: faultRows, build: func(w *world) {
 			faultOrphans(w)
 			w.ok("apply")
+		}},
+		{name: "archive", args: faultApply, archives: true, live: faultRows - faultGone, build: func(w *world) {
+			faultPartitioned(w)
+			w.policy(faultArchiving + "}]")
+		}},
+		{name: "rewrite", args: faultApply, archives: true, live: faultRows - faultGone, build: func(w *world) {
+			faultItems(w, "")
+			faultFill(w)
+			w.policy(faultArchiving + "}]")
+			w.ok("apply", night)
+			w.policy(faultArchiving + ", columns: {secret: 31 days}}]")
+		}},
+		{name: "unarchive", args: []string{"restore", "items", "--apply", "--batch-size=7"}, expires: true, live: faultRows, build: func(w *world) {
+			faultItems(w, "")
+			faultFill(w)
+			w.policy(faultArchiving + "}]")
+			w.ok("apply", night)
 		}},
 	}
 )

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,6 +61,8 @@ func (tr *trial) tables() []string {
 	return tr.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY 1")
 }
 
+var madeOnDemand = regexp.MustCompile(`__|restored_[0-9a-f]{12}$`)
+
 // reset keeps the audit schema's tables unless the case is about making them.
 func (tr *trial) reset() {
 	switch {
@@ -74,10 +77,10 @@ func (tr *trial) reset() {
 		}
 	}
 	for _, table := range tr.tables() {
-		switch own := strings.HasPrefix(table, tr.Audit("")) && !strings.Contains(table, "__"); {
+		switch own := strings.HasPrefix(table, tr.Audit("")) && !madeOnDemand.MatchString(table); {
 		case !own || tr.fresh:
 			tr.exec("DROP TABLE " + table)
-		case table != tr.Audit("housekeep_version") && table != tr.Audit("leases"):
+		case !slices.Contains([]string{"housekeep_version", "leases", "hold_gate"}, strings.TrimPrefix(table, tr.Audit(""))):
 			tr.exec("DELETE FROM " + table)
 		}
 	}
@@ -93,7 +96,11 @@ func (tr *trial) places() []string {
 	if tr.exists("{copy items}") {
 		query += " UNION ALL SELECT id, 'copy', secret FROM {copy items} WHERE _hk_restored_at IS NULL"
 	}
-	return tr.rows(query + " ORDER BY 1, 2")
+	places := tr.rows(query)
+	if tr.archives {
+		places = append(places, faultArchived(tr.world, "id", "secret")...)
+	}
+	return slices.Sorted(slices.Values(places))
 }
 
 func (tr *trial) state() []string { return append(tr.places(), tr.tables()...) }
@@ -105,11 +112,11 @@ func (tr *trial) uninterrupted(flags ...string) (took time.Duration) {
 	tr.ok(append(flags, tr.args...)...)
 	took, tr.want = time.Since(start), tr.state()
 	tr.wantCount("items", int64(tr.live))
-	tr.census("no fault")
+	tr.census("no fault", true)
 	return took
 }
 
-func (tr *trial) census(when string) {
+func (tr *trial) census(when string, settled bool) {
 	count := map[string]int{}
 	for _, place := range tr.places() {
 		id, _, _ := strings.Cut(place, "|")
@@ -117,7 +124,7 @@ func (tr *trial) census(when string) {
 	}
 	for id := 1; id <= faultRows; id++ {
 		switch n := count[strconv.Itoa(id)]; {
-		case n > 1:
+		case n > 1 && (settled || !tr.archives):
 			tr.duplicated++
 			tr.t.Errorf("%s: row %d is in %d places", when, id, n)
 		case n == 0 && !tr.emptied && (!tr.expires || id > faultGone):
@@ -133,7 +140,7 @@ func (tr *trial) recovers(fault string, hit outcome) {
 	if strings.Contains(hit.stderr, "goroutine ") {
 		tr.t.Fatalf("%s: %s", fault, hit)
 	}
-	tr.census(fault)
+	tr.census(fault, false)
 	if hit.code == 0 && !slices.Equal(tr.want, tr.state()) {
 		tr.t.Fatalf("%s: the run claimed success, and left work undone: %s", fault, hit)
 	}
@@ -143,7 +150,7 @@ func (tr *trial) recovers(fault string, hit outcome) {
 	for try := 0; try < 5 && next.Status == result.Busy && strings.Contains(next.Error, "another run"); try++ {
 		next = tr.run(args...)
 	}
-	tr.census(fault + " and another run")
+	tr.census(fault + " and another run", true)
 	if diff := cmp.Diff(tr.want, tr.state()); diff != "" || next.code != 0 {
 		tr.t.Fatalf("%s: %s\nthen %s\n(-want +got):\n%s", fault, hit, next, diff)
 	}
@@ -154,6 +161,9 @@ func (tr *trial) recovers(fault string, hit outcome) {
 	tr.wantCount("{audit steps} WHERE status = 'running' OR intent IS NOT NULL", 0)
 	if tr.exists("{copy items}") {
 		tr.wantRows("SELECT SUM(row_count) FROM {audit steps} WHERE action = 'move_orphans'", fmt.Sprint(tr.count("{copy items}")))
+	}
+	if tr.archives {
+		archiveWantListed(tr.world, faultGone)
 	}
 	if tr.t.Failed() {
 		tr.t.Fatalf("%s: %s\nthen %s", fault, hit, next)
@@ -220,7 +230,7 @@ func (tr *trial) signalAtRandom(signal syscall.Signal, faults int) {
 // faultShare spreads the soak's faults over the cases and the servers.
 func faultShare(t *testing.T, total int) int {
 	if !soaking {
-		return 2
+		return 1
 	}
 	trials := len(faultCases) * len(slices.DeleteFunc(dbtest.Servers(t), func(s *dbtest.Server) bool { return !slices.Contains(faultEngines, s.Engine) }))
 	return (total + trials - 1) / trials
@@ -232,6 +242,6 @@ func TestFaultsKill(t *testing.T) {
 }
 
 func TestFaultsTerminate(t *testing.T) {
-	n := faultShare(t, 400) / 2
+	n := faultShare(t, 200)
 	eachTrial(t, func(tr *trial) { tr.signalAtRandom(syscall.SIGTERM, n) }, faultEngines...)
 }
