@@ -10,6 +10,9 @@ const (
 	ActionRemoveScratch Action = "remove_scratch"
 )
 
+// GuardScratch refuses to remove a folder that housekeep did not make.
+const GuardScratch Guard = "scratch"
+
 // LoadStatus is where a pipeline's run stands.
 type LoadStatus string
 

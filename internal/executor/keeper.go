@@ -32,7 +32,7 @@ func startKeeper(ctx context.Context, e *Executor, lease ledger.Lease) (*keeper,
 	// A server takes a moment to notice that a killed client has gone.
 	patience := time.Second
 	if lease.Name != mainLease {
-		patience = e.Patience()
+		patience = e.patience()
 	}
 	if lease.Announced, err = session.Announce(ctx, lease.Token); err == nil {
 		err = e.acquire(ctx, session, lease, patience)
@@ -54,8 +54,8 @@ func startKeeper(ctx context.Context, e *Executor, lease ledger.Lease) (*keeper,
 	return k, nil
 }
 
-// Patience is how long a command waits for another run that is alive and at work.
-func (e *Executor) Patience() time.Duration {
+// patience is how long a command waits for another run that is alive and at work.
+func (e *Executor) patience() time.Duration {
 	if limit := *e.limits(policy.Rule{}).MaxRuntime; limit > 0 {
 		return limit
 	}

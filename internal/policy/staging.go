@@ -17,6 +17,8 @@ import (
 type Staging struct {
 	Rule
 	Kind StagingKind
+	// Method is how a table that stays is emptied.
+	Method StagingMethod
 	// Idle is for tables that no pipeline's run accounts for. Only a rule with a pipeline may lack it.
 	Idle *Duration
 
@@ -37,6 +39,15 @@ const (
 	Auto      StagingKind = "auto"
 	Reused    StagingKind = "reused"
 	Temporary StagingKind = "temporary"
+)
+
+// StagingMethod is the statement that empties a table.
+type StagingMethod string
+
+// The methods.
+const (
+	ByTruncate StagingMethod = "truncate"
+	ByDelete   StagingMethod = "delete"
 )
 
 // OnStart is what happens to a table before a load. The zero value is nothing.
@@ -145,7 +156,7 @@ func union(a, b []string) []string {
 }
 
 func (l loader) staging(n *node) (Staging, error) {
-	r := Staging{Kind: Auto, After: l.DefaultAfter()}
+	r := Staging{Kind: Auto, Method: ByTruncate, After: l.DefaultAfter()}
 	ofPipeline := fields{
 		"on_start": value(&r.OnStart, OneOf(CleanOnStart, SwapOnStart)),
 		"validate": values(&r.Validate, statement),
@@ -162,8 +173,9 @@ func (l loader) staging(n *node) (Staging, error) {
 		}
 	}
 	own := fields{
-		"kind": value(&r.Kind, OneOf(Auto, Reused, Temporary)),
-		"idle": optional(&r.Idle, l.finiteAge),
+		"kind":   value(&r.Kind, OneOf(Auto, Reused, Temporary)),
+		"method": value(&r.Method, OneOf(ByTruncate, ByDelete)),
+		"idle":   optional(&r.Idle, l.finiteAge),
 	}
 	maps.Copy(own, ofPipeline)
 	if err := l.rule(&r.Rule, n, own); err != nil {
@@ -194,6 +206,8 @@ func (s Staging) check() error {
 	switch {
 	case s.Idle == nil && s.Pipelines == nil:
 		return errors.New("say when these tables may be cleaned: \"idle: 2 days\" waits until nothing has written to them for that long, \"idle: T0\" cleans on every run, and \"pipeline: NAME\" goes by how a load ended")
+	case s.Method == ByDelete && s.Kind == Temporary:
+		return errors.New("kind: temporary drops its tables, so method has nothing to choose; remove one")
 	case s.Create != nil && !s.Like.IsZero():
 		return errors.New("create and like both say how to make the table; keep one")
 	case s.Like.IsGlob():
@@ -237,6 +251,8 @@ func (s Staging) differs(other Staging) string {
 	switch {
 	case s.Kind != other.Kind:
 		return "kind"
+	case s.Method != other.Method:
+		return "method"
 	case (s.Idle == nil) != (other.Idle == nil) || s.Idle != nil && !s.Idle.Same(*other.Idle):
 		return "idle"
 	case cmp.Or(s.Mode, Enforce) != cmp.Or(other.Mode, Enforce):

@@ -3,6 +3,7 @@ package staging
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -10,40 +11,48 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/words"
 )
 
-// idleness is whether a table has gone unwritten for long enough.
-type idleness struct {
-	enough   bool
-	evidence string
-	// record starts the table's clock.
-	record func(context.Context, job.Write) error
-	// premise fails if the table has been written to since.
-	premise func(context.Context, db.Reader) error
+// idle is the timing of a table that no pipeline's run accounts for.
+func (c cleanup) idle(ctx context.Context, empty bool) (timing, error) {
+	switch idle := c.rule.Idle; {
+	case empty:
+		return timing{due: true}, nil
+	case idle == nil:
+		return timing{evidence: `no run of its pipeline has left anything in it; "idle:" on the rule would clean what others write`}, nil
+	case idle.IsZero():
+		return timing{due: true, evidence: "cleaned on every run"}, nil
+	default:
+		return c.unwritten(ctx, idle.Before(c.v.Now), idle.String())
+	}
 }
 
-func (c cleanup) idleness(ctx context.Context) (idleness, error) {
-	if c.rule.Idle == nil {
-		return idleness{evidence: "no run of its pipeline accounts for it"}, nil
-	} else if c.rule.Idle.IsZero() {
-		return idleness{enough: true, evidence: "cleaned on every run"}, nil
-	}
+// unwritten is due if nothing has written to the table since the cutoff, which lies span ago.
+func (c cleanup) unwritten(ctx context.Context, cutoff time.Time, span string) (timing, error) {
 	seen, err := c.v.DB.Activity(ctx, c.t, true)
 	if err != nil {
-		return idleness{}, err
+		return timing{}, err
+	}
+	last, err := c.v.Ledger.Sighting(ctx, c.v.DB, c.t.Name)
+	if err != nil {
+		return timing{}, err
 	}
 	since := seen.LastWrite
 	if since.IsZero() {
-		now := ledger.Sighting{Mark: seen.Mark + " " + seen.Digest, Since: c.v.Started}
-		last, err := c.v.Ledger.Sighting(ctx, c.v.DB, c.t.Name)
-		if err != nil || last.Mark != now.Mark {
-			return c.restart(last, now), err
+		// The clock is read after the table, which may have been written to since this run began.
+		now := ledger.Sighting{Mark: seen.Mark + " " + seen.Digest, Since: c.v.Clock()}
+		if last.Mark != now.Mark {
+			return c.restart(last, now, span), nil
 		}
 		since = last.Since
 	}
 	age := words.Age(c.v.Now.Sub(since))
-	if since.After(c.rule.Idle.Before(c.v.Now)) {
-		return idleness{evidence: fmt.Sprintf("idle for %s of %s", age, c.rule.Idle), record: c.forgetIf(!seen.LastWrite.IsZero())}, nil
+	if since.After(cutoff) {
+		waiting := timing{evidence: fmt.Sprintf("idle for %s of %s", age, span)}
+		if !seen.LastWrite.IsZero() && last.Mark != "" {
+			waiting.record = c.sight(ledger.Sighting{})
+		}
+		return waiting, nil
 	}
-	return idleness{enough: true, evidence: "idle for " + age, premise: func(ctx context.Context, locked db.Reader) error {
+	return timing{due: true, evidence: "idle for " + age, premise: func(ctx context.Context, locked db.Reader) error {
 		now, err := locked.Activity(ctx, c.t, false)
 		if err == nil && (now.Mark != seen.Mark || !now.LastWrite.Equal(seen.LastWrite) || now.Digest != "" && now.Digest != seen.Digest) {
 			err = db.ErrChanged
@@ -52,24 +61,14 @@ func (c cleanup) idleness(ctx context.Context) (idleness, error) {
 	}}, nil
 }
 
-func (c cleanup) restart(last, now ledger.Sighting) idleness {
+func (c cleanup) restart(last, now ledger.Sighting, span string) timing {
 	what := "it has changed since it was last seen"
 	if last.Mark == "" {
 		what = "nothing shows when it was last written"
 	}
-	return idleness{evidence: fmt.Sprintf("%s, so its %s of idleness count from this apply", what, c.rule.Idle), record: c.sight(now)}
+	return timing{evidence: fmt.Sprintf("%s, so its %s of idleness count from this apply", what, span), record: c.sight(now)}
 }
 
 func (c cleanup) sight(s ledger.Sighting) func(context.Context, job.Write) error {
 	return job.Once(func(ctx context.Context, tx db.Tx) error { return c.v.Ledger.Sight(ctx, tx, c.t.Name, s) })
-}
-
-// forget keeps a later load of the very same rows from looking as old as this one.
-func (c cleanup) forget() func(context.Context, job.Write) error { return c.forgetIf(true) }
-
-func (c cleanup) forgetIf(needed bool) func(context.Context, job.Write) error {
-	if !needed || c.rule.Idle == nil || c.rule.Idle.IsZero() {
-		return nil
-	}
-	return c.sight(ledger.Sighting{})
 }

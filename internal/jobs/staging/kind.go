@@ -2,8 +2,11 @@ package staging
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/words"
 	"github.com/housekeep-sql/housekeep/result"
@@ -16,22 +19,43 @@ var (
 )
 
 // choose drops a table only on evidence that it is temporary, or on the policy's word.
-func choose(t *db.Table, kind policy.StagingKind, seesAll bool) (result.Action, string) {
-	switch users := dependents(t); {
-	case kind == policy.Reused:
+func choose(t *db.Table, rule policy.Staging, claims []ledger.Claim) (result.Action, string) {
+	switch users, evidence := dependents(t), temporary(t.Name, rule, claims); {
+	case t.Name.IsShadow():
+		return result.ActionDrop, "it is a load's shadow table"
+	case rule.Kind == policy.Reused:
 		return result.ActionTruncate, "kind is reused"
-	case kind == policy.Temporary:
+	case rule.Kind == policy.Temporary:
 		return result.ActionDrop, "kind is temporary"
 	case users != nil:
 		return result.ActionTruncate, "it is used by " + words.Some(users)
-	case t.Has(db.TraitHiddenDependents) && !seesAll:
+	case evidence == "":
+		return result.ActionTruncate, "nothing shows that it is temporary"
+	case t.Has(db.TraitHiddenDependents) && !rule.Accepts(result.GuardHiddenDependents):
 		return result.ActionTruncate, "this user cannot see what depends on it"
-	case datedName.MatchString(t.Name.Table):
-		return result.ActionDrop, "its name carries a date and nothing depends on it"
-	case runName.MatchString(t.Name.Table):
-		return result.ActionDrop, "its name carries a run's id and nothing depends on it"
+	default:
+		return result.ActionDrop, evidence + " and nothing depends on it"
 	}
-	return result.ActionTruncate, "nothing shows that it is temporary"
+}
+
+// temporary is the evidence that a table was made for one run, if there is any.
+func temporary(name db.Name, rule policy.Staging, claims []ledger.Claim) string {
+	made := slices.IndexFunc(claims, func(c ledger.Claim) bool { return c.Made })
+	switch {
+	case datedName.MatchString(name.Table):
+		return "its name carries a date"
+	case runName.MatchString(name.Table):
+		return "its name carries a run's id"
+	case made >= 0 && !rule.Creates() && rule.OnStart == "":
+		return "it appeared during " + pipeline.Label(claims[made].Load)
+	}
+	return ""
+}
+
+// ForOneRun reports a table that later runs are taken not to use. One that the policy names is every run's.
+func ForOneRun(target Target, claims []ledger.Claim) bool {
+	kind := target.Rule.Kind
+	return !target.Named && (kind == policy.Temporary || kind == policy.Auto && temporary(target.Table, target.Rule, claims) != "")
 }
 
 // foreign lists the keys of other tables that point at this one.

@@ -1,4 +1,4 @@
-// Package staging empties or drops scratch tables that are no longer needed.
+// Package staging empties or drops scratch tables that are no longer needed, and prepares and publishes those of a load.
 package staging
 
 import (
@@ -7,80 +7,157 @@ import (
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/words"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
-// Unit cleans one table.
-func Unit(target policy.Target[policy.Staging]) job.Unit {
-	return job.Unit{Job: result.JobStaging, Table: target.Table, Rule: target.Rule.Rule, Plan: func(ctx context.Context, v *job.View) error {
-		t, err := v.Table(ctx, target.Table)
+// Target is a staging rule for one table.
+type Target = policy.Target[policy.Staging]
+
+func unitOf(target Target, plan func(context.Context, *job.View) error) job.Unit {
+	return job.Unit{Job: result.JobStaging, Table: target.Table, Rule: target.Rule.Rule, Exclusive: target.Rule.Pipelines != nil, Plan: plan}
+}
+
+// Unit cleans one table, if its time has come.
+func Unit(target Target) job.Unit {
+	return unitOf(target, func(ctx context.Context, v *job.View) error {
+		if target.Rule.OnStart == policy.SwapOnStart && !target.Table.IsShadow() {
+			return v.Submit(ctx, job.Task{Step: job.Kept(v.Step(result.ActionNone), "only a load that succeeds replaces its rows")})
+		}
+		c, err := newCleanup(ctx, v, target)
 		if err != nil {
 			return err
 		}
-		action, why := choose(t, target.Rule.Kind, v.Unit.Rule.Accepts(result.GuardHiddenDependents))
-		return v.Phase(ctx, action, func(step *result.Step) error {
-			c := cleanup{v: v, t: t, rule: target.Rule}
-			task, err := c.plan(ctx, step, why)
-			if err != nil {
-				return err
-			}
-			if done, err := v.Do(ctx, task); err != nil || done.Status != result.StepDone {
-				return err
-			}
-			return v.Submit(ctx, job.Task{Record: c.forget()})
-		})
-	}}
+		_, err = c.run(ctx, c.due)
+		return err
+	})
 }
 
+// cleanup is one table's.
 type cleanup struct {
-	v    *job.View
-	t    *db.Table
-	rule policy.Staging
+	v      *job.View
+	t      *db.Table
+	rule   policy.Staging
+	runs   standing
+	action result.Action
+	why    string
+	// forOneRun means that later runs have their own tables, so they do not take this one over.
+	forOneRun bool
 }
 
-func (c cleanup) plan(ctx context.Context, step *result.Step, why string) (job.Task, error) {
-	if step.Action == result.ActionTruncate {
-		if some, err := c.v.DB.Exists(ctx, db.Rows{Table: c.t}); err != nil || !some {
-			return job.Task{Step: job.Kept(*step, "already empty"), Record: c.forget()}, err
+func newCleanup(ctx context.Context, v *job.View, target Target) (c cleanup, err error) {
+	c = cleanup{v: v, rule: target.Rule}
+	if c.t, err = v.Table(ctx, target.Table); err != nil {
+		return c, err
+	}
+	if c.rule.Pipelines != nil {
+		if c.runs, err = look(ctx, v.DB, v, c.t.Name); err != nil {
+			return c, err
 		}
 	}
-	idle, err := c.idleness(ctx)
-	if err != nil || !idle.enough {
-		return job.Task{Step: job.Kept(*step, "%s", idle.evidence), Record: idle.record}, err
+	claims := pipeline.WithLapsed(c.runs.claims, c.runs.open, c.t.Name)
+	c.action, c.why = choose(c.t, c.rule, claims)
+	c.forOneRun = ForOneRun(target, claims)
+	return c, nil
+}
+
+// timing is whether a table may be cleaned now.
+type timing struct {
+	due      bool
+	evidence string
+	// record is written if the table is kept.
+	record func(context.Context, job.Write) error
+	// premise fails if the table has been written to since, and gate if a run has begun or ended on it.
+	premise func(context.Context, db.Reader) error
+	gate    job.Gate
+}
+
+// run reports whether the table is now empty or gone.
+func (c cleanup) run(ctx context.Context, when func(ctx context.Context, empty bool) (timing, error)) (clean bool, err error) {
+	err = c.v.Phase(ctx, c.action, func(step *result.Step) error {
+		empty := false
+		if c.action == result.ActionTruncate {
+			some, err := c.v.DB.Exists(ctx, db.Rows{Table: c.t})
+			if empty = !some; err != nil {
+				return err
+			}
+		}
+		now, err := when(ctx, empty)
+		switch {
+		case err != nil:
+			return err
+		case !now.due:
+			return c.v.Submit(ctx, job.Task{Step: job.Kept(*step, "%s", now.evidence), Record: now.record})
+		case empty:
+			clean = true
+			return c.v.Submit(ctx, job.Task{Step: job.Kept(*step, "already empty"), Record: c.forget()})
+		}
+		task, err := c.plan(ctx, step, now)
+		if err != nil {
+			return err
+		}
+		done, err := c.v.Do(ctx, task)
+		if clean = err == nil && done.Status == result.StepDone && done.HeldRows == 0; !clean {
+			return err
+		}
+		return c.v.Submit(ctx, job.Task{Record: c.forget()})
+	})
+	return clean, err
+}
+
+// forget lets go of the runs whose data is gone, and keeps a later load of the very same rows from looking as old as this one.
+func (c cleanup) forget() func(context.Context, job.Write) error {
+	if c.runs.claims == nil && (c.rule.Idle == nil || c.rule.Idle.IsZero()) {
+		return nil
 	}
+	return job.Once(func(ctx context.Context, tx db.Tx) error {
+		if err := c.v.Ledger.Unclaim(ctx, tx, c.runs.claims); err != nil {
+			return err
+		}
+		return c.v.Ledger.Sight(ctx, tx, c.t.Name, ledger.Sighting{})
+	})
+}
+
+const overtaken = "written to or replaced just before it would have been cleaned"
+
+func (c cleanup) plan(ctx context.Context, step *result.Step, now timing) (task job.Task, err error) {
 	if err := job.Inheritance(c.t); err != nil {
-		return job.Task{}, err
+		return task, err
 	}
-	step.Reason, step.Bytes = idle.evidence+"; "+why, c.t.Bytes
+	step.Reason, step.Bytes = now.evidence+"; "+c.why, c.t.Bytes
 	if step.Rows, step.Estimated = c.t.Rows, true; c.v.DryRun && c.t.Bytes <= db.QuickScan {
 		if step.Rows, err = c.v.DB.Count(ctx, db.Rows{Table: c.t}); err != nil {
-			return job.Task{}, err
+			return task, err
 		}
 		step.Estimated = false
 	}
-	var task job.Task
-	if step.Action == result.ActionDrop {
-		task, err = c.drop(ctx, step, idle)
+	if c.action == result.ActionDrop {
+		task, err = c.drop(ctx, step, now)
 	} else {
-		task, err = c.empty(ctx, step, idle)
+		task, err = c.empty(ctx, step, now)
 	}
-	task.Removes, task.KeptIfChanged = []db.Rows{{Table: c.t}}, "written to or replaced just before it would have been cleaned"
+	if task.Removes, task.Gate = []db.Rows{{Table: c.t}}, now.gate; !c.v.Unit.OfLoad {
+		task.KeptIfChanged = overtaken
+	}
 	return task, err
 }
 
-func (c cleanup) drop(ctx context.Context, step *result.Step, idle idleness) (job.Task, error) {
+func (c cleanup) drop(ctx context.Context, step *result.Step, now timing) (job.Task, error) {
 	if users := dependents(c.t); users != nil {
 		return job.Task{}, job.Refuse(result.GuardDependents, "dropping it would break %s; drop that first, or only empty the table", words.Some(users)).Unless("kind: reused")
 	}
-	if err := c.v.SeesDependents(step, c.t); err != nil {
-		return job.Task{}, err
+	if !c.t.Name.IsShadow() {
+		if err := c.v.SeesDependents(step, c.t); err != nil {
+			return job.Task{}, err
+		}
 	}
 	definition, err := c.v.DB.Definition(ctx, c.t)
 	return job.Task{
 		Step: *step, Definition: definition,
-		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Drop, Table: c.t}, Premise: idle.premise}},
+		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Drop, Table: c.t}, Premise: now.premise}},
 		Verify: func(ctx context.Context, _ *result.Step) error {
 			columns, err := c.v.DB.Columns(ctx, c.t.Name)
 			if err == nil && columns != nil {
@@ -91,13 +168,18 @@ func (c cleanup) drop(ctx context.Context, step *result.Step, idle idleness) (jo
 	}, err
 }
 
-func (c cleanup) empty(ctx context.Context, step *result.Step, idle idleness) (task job.Task, err error) {
+func (c cleanup) empty(ctx context.Context, step *result.Step, now timing) (task job.Task, err error) {
 	if err := job.KeepsHistory(c.t); err != nil {
 		return task, err
 	}
-	if foreign(c.t) != nil {
-		task, err = c.deleteAll(ctx, step, idle)
-	} else {
+	switch {
+	case c.rule.Method == policy.ByDelete:
+		task, err = c.deleteAll(ctx, step, now, "method is delete")
+	case foreign(c.t) != nil:
+		task, err = c.deleteAll(ctx, step, now, "a foreign key rules out TRUNCATE")
+	case c.rule.Accepts(result.GuardHiddenRows):
+		task, err = c.deleteAll(ctx, step, now, "TRUNCATE would also take rows that this user cannot see")
+	default:
 		// SQLite's stand-in for TRUNCATE is a DELETE, so the wording covers both.
 		if names := c.t.TriggersOn(db.OnDelete); names != nil {
 			job.Warn(step, "triggers", "a server's TRUNCATE does not fire the DELETE trigger %s", words.Some(names))
@@ -105,7 +187,7 @@ func (c cleanup) empty(ctx context.Context, step *result.Step, idle idleness) (t
 		if c.t.Has(db.TraitCounterResets) {
 			job.Warn(step, "counter_resets", "TRUNCATE restarts the auto-increment counter")
 		}
-		task = job.Task{Step: *step, Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Truncate, Table: c.t}, Premise: idle.premise}}}
+		task = job.Task{Step: *step, Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Truncate, Table: c.t}, Premise: now.premise}}}
 	}
 	task.Verify = func(ctx context.Context, _ *result.Step) error {
 		some, err := c.v.DB.Exists(ctx, db.Rows{Table: c.t})
@@ -117,27 +199,48 @@ func (c cleanup) empty(ctx context.Context, step *result.Step, idle idleness) (t
 	return task, err
 }
 
-// deleteAll stands in for TRUNCATE, which engines refuse on a table that a foreign key points at.
-func (c cleanup) deleteAll(ctx context.Context, step *result.Step, idle idleness) (job.Task, error) {
+// deleteAll stands in for a TRUNCATE that the engine would refuse, or that would reach too far.
+func (c cleanup) deleteAll(ctx context.Context, step *result.Step, now timing, why string) (job.Task, error) {
 	step.Action, step.Bytes = result.ActionDeleteRows, 0
-	step.Reason += "; a foreign key rules out TRUNCATE"
+	step.Reason += "; " + why
 	all := db.Rows{Table: c.t}
-	removal, err := c.v.Removal(ctx, step, c.t, policy.KeepReferenced, nil)
+	removal, err := unreferenced(ctx, c.v, step, all, nil, "put that table under a staging rule too, or exclude this one")
 	if err != nil {
 		return job.Task{}, err
 	}
-	if stuck, err := removal.Stuck(ctx, all, nil); err != nil {
-		return job.Task{}, err
-	} else if stuck > 0 {
-		return job.Task{}, job.Refuse(result.GuardReferenced, "other rows still reference %s, through %s; put that table under a staging rule too, or exclude this one",
-			words.Count(stuck, "row"), words.Some(foreign(c.t)))
-	}
 	task := removal.Task(*step, all)
+	if c.v.DryRun {
+		return task, nil
+	}
 	// Batches cannot hold the table's lock, so a load that starts meanwhile shows as more rows than were counted.
-	if task.Rows[0].Limit = new(int64); !c.v.DryRun {
-		if *task.Rows[0].Limit, err = c.v.DB.Count(ctx, all); err == nil && idle.premise != nil {
-			err = idle.premise(ctx, c.v.DB)
+	counted, err := c.v.DB.Count(ctx, all)
+	op := &task.Rows[0]
+	walk, unchanged := op.Walk, now.premise
+	op.Limit, op.Walk = &counted, func(ctx context.Context) (db.Walker, error) {
+		if unchanged != nil {
+			if err := unchanged(ctx, c.v.DB); err != nil {
+				return nil, err
+			}
+			unchanged = nil
 		}
+		return walk(ctx)
 	}
 	return task, err
+}
+
+// unreferenced refuses to delete rows that others, which stay, still reference.
+func unreferenced(ctx context.Context, v *job.View, step *result.Step, rows db.Rows, audit *job.Audit, cure string) (*job.Removal, error) {
+	removal, err := v.Removal(ctx, step, rows.Table, policy.KeepReferenced, audit)
+	if err != nil {
+		return nil, err
+	}
+	stuck, err := removal.Stuck(ctx, rows, db.All(db.And{}, rows.Where))
+	if err == nil && stuck > 0 {
+		var keys []string
+		for _, fk := range rows.Table.ReferencedBy {
+			keys = append(keys, fk.String())
+		}
+		err = job.Refuse(result.GuardReferenced, "other rows still reference %s, through %s; %s", words.Count(stuck, "row"), words.Some(keys), cure)
+	}
+	return removal, err
 }

@@ -1,0 +1,27 @@
+package mysql
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// renames reports whether a Swap can rename. Views and grants stay with a name, but triggers and foreign keys would leave with the old table.
+func renames(ddl db.DDL) bool {
+	return len(ddl.Table.Triggers) == 0 && len(ddl.Table.References) == 0 && !ddl.Table.Has(db.TraitHiddenDependents)
+}
+
+// rename leaves the old rows behind, under the shadow's own shadow name, for the cleanup to drop.
+func (s *session) rename(q *portable.Q, ddl db.DDL) []string {
+	live, old := q.Name(ddl.Table.Name), q.Name(s.naming.Shadow(ddl.From.Name))
+	return []string{"RENAME TABLE " + live + " TO " + old + ", " + q.Name(ddl.From.Name) + " TO " + live}
+}
+
+// swap takes no lock first, since MariaDB cannot rename under LOCK TABLES.
+func (s *session) swap(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
+	if renames(ddl) {
+		return s.Locked(ctx, ddl, premise)
+	}
+	return s.Committed(ctx, func() (db.Removed, error) { return s.Locked(ctx, ddl, premise) })
+}

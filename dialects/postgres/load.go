@@ -1,0 +1,37 @@
+package postgres
+
+import (
+	"fmt"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// createLike gives a shadow table the live one's grants, for a load that connects as another role.
+func (s *session) createLike(q *portable.Q, ddl db.DDL) []string {
+	name, model := q.Name(ddl.Table.Name), q.Name(ddl.From.Name)
+	statements := []string{"CREATE TABLE " + name + " (LIKE " + model + " INCLUDING ALL)"}
+	if !ddl.Table.Name.IsShadow() {
+		return statements
+	}
+	return append(statements, "DO "+s.Literal(fmt.Sprintf(`DECLARE g record; BEGIN
+  FOR g IN SELECT a.* FROM pg_catalog.pg_class c, aclexplode(COALESCE(c.relacl, acldefault('r', c.relowner))) a WHERE c.oid = %s::regclass LOOP
+    EXECUTE format('GRANT %%s ON %%s TO %%s', g.privilege_type, %s, CASE g.grantee WHEN 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END);
+  END LOOP;
+END`, s.Literal(model), s.Literal(name))))
+}
+
+// refill copies rows, since views and policies would follow a renamed table. Readers see the old rows until the commit.
+func (s *session) refill(q *portable.Q, ddl db.DDL) []string {
+	name := q.Name(ddl.Table.Name)
+	statements := append([]string{"LOCK TABLE " + name + ", " + q.Name(ddl.From.Name) + " IN EXCLUSIVE MODE"}, q.Refill(ddl, "OVERRIDING SYSTEM VALUE ")...)
+	// A shadow's identity column has counted by a sequence of its own.
+	for _, c := range ddl.Table.Columns {
+		if c.Serial && c.Class == db.Integer {
+			statements = append(statements, fmt.Sprintf(`SELECT setval(s, top) FROM (SELECT pg_get_serial_sequence(%s, %s)::regclass AS s, max(%s) AS top FROM %s) AS counter
+  WHERE CASE WHEN has_sequence_privilege(s, 'SELECT') AND has_sequence_privilege(s, 'UPDATE') THEN top > COALESCE(pg_sequence_last_value(s), 0) END`,
+				s.Literal(name), s.Literal(c.Name), s.Quote(c.Name), name))
+		}
+	}
+	return statements
+}

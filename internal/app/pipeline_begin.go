@@ -1,0 +1,272 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/staging"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// BeginRequest is how a load begins.
+type BeginRequest struct {
+	LoadName
+	// TTL is how long the run may go unheard from. Zero is the default.
+	TTL  time.Duration
+	Keep string
+	// Where is cleared in each of Replace first. With Archive a copy is kept.
+	Replace []db.Pattern
+	Where   db.Raw
+	Archive bool
+}
+
+// A run that nothing renews must outlast any ordinary load.
+const unwrappedTTL = 24 * time.Hour
+
+func (q BeginRequest) validate() error {
+	switch {
+	case q.TTL != 0 && q.TTL < time.Second:
+		return Invalidf("--ttl must be at least 1 second")
+	case q.Replace != nil && q.Where == "":
+		return Invalidf(`--replace needs --where, as in --where "day = '2026-03-01'"; to clear a whole table, use "on_start: clean" in the policy`)
+	case q.Replace == nil && (q.Where != "" || q.Archive):
+		return Invalidf("--where and --archive are about the slice that --replace TABLE clears")
+	case slices.ContainsFunc(q.Replace, db.Pattern.IsGlob):
+		return Invalidf("--replace names one table, without wildcards; repeat it for more")
+	}
+	return q.LoadName.validate()
+}
+
+// PipelineBegin records that a load is about to run, and prepares its tables.
+func (a *App) PipelineBegin(ctx context.Context, o Options, q BeginRequest) *result.Result {
+	b := &beginning{BeginRequest: q}
+	defer func() { b.heart.Stop() }()
+	return b.run(ctx, a, o, "pipeline begin")
+}
+
+type beginning struct {
+	loading
+	BeginRequest
+	// scratchBase is set for a run that this process will also end.
+	scratchBase string
+	slices      []staging.Slice
+	// ready is set once the load may go ahead.
+	ready bool
+}
+
+func (b *beginning) run(ctx context.Context, a *App, o Options, name string) *result.Result {
+	err := b.validate()
+	if err == nil && b.Replace == nil {
+		err = a.unknownPipeline(b.Pipeline)
+	}
+	if err == nil {
+		b.Keep, err = a.parseKeep(b.Keep)
+	}
+	if err != nil {
+		return Stopped(name, err)
+	}
+	o.Apply, b.name = true, b.LoadName
+	res, _ := a.execute(ctx, o, command{name: name, check: b.check, work: b.work})
+	if b.load.RunID != "" {
+		res.Load = shown(b.load, time.Time{})
+	}
+	return res
+}
+
+func (b *beginning) check(ctx context.Context, r *run) error {
+	if err := b.loading.check(ctx, r); err != nil {
+		return err
+	}
+	for _, p := range b.Replace {
+		name, err := r.warehouse.Catalog.Changeable(p)
+		if err != nil {
+			return fmt.Errorf("--replace: %w", err)
+		} else if r.shared.Excluded(name) {
+			return Invalidf("--replace: the policy excludes %s", name)
+		}
+		t, err := r.shared.Tables.Get(ctx, r.warehouse, name)
+		if err != nil {
+			return err
+		}
+		if _, err := job.Check(ctx, r.warehouse, t, "--where", b.Where); errors.Is(err, db.ErrLocked) {
+			return err
+		} else if err != nil {
+			return Invalidf("%v", err)
+		}
+		b.slices = append(b.slices, staging.Slice{Table: name, Where: b.Where, Copy: b.Archive})
+	}
+	return nil
+}
+
+func (b *beginning) work(ctx context.Context, _ *run) error {
+	reader, err := b.refresh(ctx)
+	if err != nil {
+		return err
+	}
+	load := b.describe()
+	if again, err := b.makeWay(ctx, reader, load); again || err != nil {
+		return err
+	}
+	load.StartedAt = b.shared.Clock().UTC()
+	span := load.TTL
+	if b.slices != nil || slices.ContainsFunc(pipeline.StagingOf(b.Policy, b.Pipeline), staging.Prepares) {
+		// A command that is killed while it prepares must not hold the tables for a long load's time.
+		if load.Status = result.LoadStarting; !load.Wrapped {
+			span = min(span, ledger.LeaseTime)
+		}
+	}
+	load.LeaseUntil = load.StartedAt.Add(span)
+	if err := b.exec.Note(ctx, func(ctx context.Context, tx db.Tx) error { return b.warehouse.Ledger.BeginLoad(ctx, tx, load) }); err != nil {
+		return err
+	}
+	b.load = load
+	b.beat(ctx, span)
+	if b.ready, err = b.prepare(ctx); b.ready {
+		return nil
+	}
+	return errors.Join(err, b.abandon(ctx, err))
+}
+
+func (b *beginning) describe() ledger.Load {
+	naming := b.warehouse.Catalog.Naming
+	l := ledger.Load{Load: result.Load{Pipeline: b.Pipeline, ID: b.ID, RunID: b.shared.ID, Status: result.LoadRunning, Host: b.exec.Record.Host, Keep: b.Keep}}
+	if l.TTL = cmp.Or(b.TTL, unwrappedTTL); b.scratchBase != "" {
+		l.TTL, l.Wrapped, l.ID = cmp.Or(b.TTL, ledger.LeaseTime), true, cmp.Or(b.ID, l.RunID)
+		l.Scratch = pipeline.ScratchPath(b.scratchBase, l.RunID)
+	}
+	for _, rule := range b.Policy.RulesOf(b.Pipeline) {
+		l.Uses = append(l.Uses, pipeline.SetOf(naming, rule.Tables, rule.Exclude))
+	}
+	for _, s := range b.slices {
+		l.Uses, l.Slices = append(l.Uses, pipeline.SetOf(naming, []db.Pattern{db.Exactly(s.Table)}, nil)), append(l.Slices, s.Key())
+	}
+	for _, t := range b.targetsOf(b.Pipeline) {
+		l.Before = append(l.Before, t.Table)
+	}
+	return l
+}
+
+// makeWay gives up the lapsed runs that this one takes over from. It reports whether this begin only repeats one that is open.
+func (b *beginning) makeWay(ctx context.Context, reader db.Reader, load ledger.Load) (again bool, err error) {
+	open, err := b.warehouse.Ledger.OpenLoads(ctx, reader)
+	if err != nil {
+		return false, err
+	}
+	for _, other := range open {
+		same := other.Pipeline == load.Pipeline && other.ID == load.ID
+		switch {
+		case other.Pipeline == load.Pipeline && other.Status == result.LoadStarting:
+			// This command has the pipeline's turn, so the one that was preparing has lost it.
+			err = b.end(ctx, other, result.LoadFailure, "it was cut off before its load began")
+		case other.Lapsed(b.shared.Clock()) && (same || b.displaces(other, load)):
+			if pid := pipeline.Survivor(other); pid != 0 {
+				return false, busy("%s let its lease lapse, but its command is still running as process %d; stop that, or run again when it has ended", pipeline.Label(other), pid)
+			}
+			err = b.giveUp(ctx, other)
+		case same && load.ID != "" && !load.Wrapped && !other.Wrapped && slices.Equal(other.Slices, load.Slices):
+			again, b.load = true, other
+		case same:
+			return false, busy("%s has been open since %s; give each run its own --id, or end that one with: housekeep pipeline end %s", pipeline.Label(other),
+				words.Time(other.StartedAt.In(b.Policy.Zone)), words.Command(other.Pipeline, "--id", cmp.Or(other.ID, other.RunID), "--status", "cancel"))
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	if again {
+		return true, b.resume(ctx, load.TTL)
+	}
+	return false, b.noTwin(ctx, reader, open, load)
+}
+
+// noTwin looks again if a run with the same id was to be given up, since it may have come back just then.
+func (b *beginning) noTwin(ctx context.Context, reader db.Reader, open []ledger.Load, load ledger.Load) (err error) {
+	twin := func(other ledger.Load) bool { return other.Pipeline == load.Pipeline && other.ID == load.ID }
+	if !slices.ContainsFunc(open, twin) {
+		return nil
+	}
+	if open, err = b.warehouse.Ledger.OpenLoads(ctx, reader); slices.ContainsFunc(open, twin) {
+		return busy("%s had lapsed, and has just come back", pipeline.Label(load))
+	}
+	return err
+}
+
+// resume serves an orchestrator that repeats a task. The tables are left as they are, since the load may be under way.
+func (b *beginning) resume(ctx context.Context, ttl time.Duration) error {
+	until := b.shared.Clock().UTC().Add(ttl)
+	if until.After(b.load.LeaseUntil) {
+		b.load.LeaseUntil = until
+	}
+	err := b.renew(ctx, until)
+	if b.ready = err == nil; b.ready {
+		b.exec.Warn(pipeline.Label(b.load) + " had already begun; its lease is renewed, and its tables are left as they are")
+		b.load.Shadows = b.shadows()
+		err = b.await(ctx)
+	}
+	return err
+}
+
+func (l *loading) renew(ctx context.Context, until time.Time) error {
+	return l.exec.Note(ctx, func(ctx context.Context, tx db.Tx) error {
+		open, err := l.warehouse.Ledger.RenewLoad(ctx, tx, l.load.RunID, until)
+		if err == nil && !open {
+			err = l.givenUp()
+		}
+		return err
+	})
+}
+
+func (l *loading) givenUp() error {
+	return fmt.Errorf("%s let its lease lapse and was given up, so its tables may have been cleaned under it; it counts as failed. Run the load again, with a longer --ttl if need be", pipeline.Label(l.load))
+}
+
+func busy(format string, args ...any) error {
+	return &db.Error{Kind: ledger.ErrLeaseHeld, Message: fmt.Sprintf(format, args...)}
+}
+
+// displaces reports whether this load clears something that the other one was writing.
+func (b *beginning) displaces(other, load ledger.Load) bool {
+	return slices.ContainsFunc(other.Slices, func(key string) bool { return slices.Contains(load.Slices, key) }) ||
+		slices.ContainsFunc(b.targetsOf(b.Pipeline), func(t staging.Target) bool {
+			return t.Rule.OnStart != "" && len(pipeline.Using([]ledger.Load{other}, b.warehouse.Catalog.Naming, t.Table, t.Rule.Pipelines)) > 0
+		})
+}
+
+func (b *beginning) await(ctx context.Context) error {
+	naming, shadows := b.warehouse.Catalog.Naming, b.targetsOf(b.Pipeline)
+	return b.exec.Await(ctx, func(_ result.Step, table db.Name) bool {
+		return pipeline.Covers(naming, table, b.load.Uses...) || slices.ContainsFunc(shadows, func(t staging.Target) bool { return t.Table == table })
+	})
+}
+
+// abandon ends a run whose load never began, and which therefore retains nothing.
+func (b *beginning) abandon(ctx context.Context, cause error) error {
+	status, reason := result.LoadFailure, "its tables could not be prepared"
+	if ctx.Err() != nil {
+		status, reason = result.LoadCancel, "it was stopped before its load began"
+	} else if step := b.obstacle(); step != nil && step.Status == result.StepHeld && cause == nil {
+		return errors.Join(errors.New("a legal hold keeps "+step.Table+" from being prepared"), b.end(ctx, b.load, status, reason))
+	}
+	return b.end(ctx, b.load, status, reason)
+}
+
+func (b *beginning) end(ctx context.Context, was ledger.Load, status result.LoadStatus, reason string) error {
+	ended := was
+	ended.Status, ended.Reason, ended.EndedAt = status, reason, b.shared.Clock().UTC()
+	if was.RunID == b.load.RunID {
+		b.load = ended
+	}
+	return b.exec.Note(ctx, func(ctx context.Context, tx db.Tx) error {
+		_, err := b.warehouse.Ledger.EndLoad(ctx, tx, was, ended, b.shared.ID, nil)
+		return err
+	})
+}

@@ -1,0 +1,258 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/staging"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// EndRequest is how a load ended.
+type EndRequest struct {
+	LoadName
+	Status result.LoadStatus
+	Keep   string
+}
+
+// PipelineEnd records a load's outcome, publishes what it wrote if it succeeded, and cleans what is due.
+func (a *App) PipelineEnd(ctx context.Context, o Options, q EndRequest) *result.Result {
+	const name = "pipeline end"
+	err := q.validate()
+	if err == nil {
+		q.Keep, err = a.parseKeep(q.Keep)
+	}
+	if err != nil {
+		return Stopped(name, err)
+	}
+	e := &ending{loading: loading{name: q.LoadName}, outcome: result.Load{Status: q.Status, Keep: q.Keep}}
+	defer func() { e.heart.Stop() }()
+	return e.run(ctx, a, o, name)
+}
+
+type ending struct {
+	loading
+	// outcome is what the load reported: its status, and from a wrapper its reason, exit code and measures.
+	outcome result.Load
+	// wrapper is set in the process that began the run.
+	wrapper bool
+}
+
+func (e *ending) run(ctx context.Context, a *App, o Options, name string) *result.Result {
+	o.Apply = true
+	res, _ := a.execute(ctx, o, command{name: name, check: e.check, work: e.work})
+	if e.load.RunID != "" {
+		res.Load = shown(e.load, time.Time{})
+	}
+	return res
+}
+
+func (e *ending) check(ctx context.Context, r *run) (err error) {
+	if err := e.loading.check(ctx, r); err != nil || e.wrapper {
+		return err
+	}
+	if e.load, err = r.warehouse.Ledger.FindLoad(ctx, r.warehouse, e.name.Pipeline, e.name.ID); err != nil {
+		return err
+	}
+	if e.load.RunID == "" || e.name.ID == "" && !e.load.Open() {
+		if err := e.misnamed(ctx); err != nil {
+			return err
+		}
+	}
+	if e.load.Uses != nil && e.load.Slices == nil && !slices.Contains(r.Policy.Pipelines(), e.name.Pipeline) {
+		return Invalidf("%s began under a policy with rules for it; name that policy with -c FILE", pipeline.Label(e.load))
+	}
+	return e.allowed(r.shared.Started)
+}
+
+// misnamed lists the open runs that may have been meant.
+func (e *ending) misnamed(ctx context.Context) error {
+	open, err := e.warehouse.Ledger.OpenLoads(ctx, e.warehouse)
+	var ids []string
+	for _, l := range open {
+		if l.Pipeline == e.name.Pipeline {
+			ids = append(ids, fmt.Sprintf("%q", cmp.Or(l.ID, l.RunID)))
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case ids != nil:
+		return Invalidf("pipeline %s has no open run with the id %q; give --id with one of %s", e.name.Pipeline, e.name.ID, words.Some(ids))
+	case e.load.RunID != "":
+		return nil
+	}
+	return cmp.Or(e.unknownPipeline(e.name.Pipeline),
+		Invalidf(`pipeline %s has no open run; "housekeep pipeline begin %[1]s" comes first, and "housekeep pipeline list" shows what runs`, e.name.Pipeline))
+}
+
+// allowed lets an end be repeated, and a lapsed run be ended by hand, but no outcome be changed.
+func (e *ending) allowed(now time.Time) error {
+	switch l := e.load; {
+	case e.wrapper:
+	case l.Wrapped && l.Open() && !l.Lapsed(now):
+		return Invalidf(`%s is ended by its "pipeline run" on %s; send that a signal, or if it was killed, wait until %s`, pipeline.Label(l), l.Host, words.Time(l.LeaseUntil.In(e.Policy.Zone)))
+	case l.Open() && l.Status == result.LoadStarting && e.outcome.Status == result.LoadSuccess:
+		return Invalidf("the tables of %s were never prepared, so it cannot succeed; begin it again", pipeline.Label(l))
+	case !l.Open() && !l.GivenUp && l.Status != e.outcome.Status && l.Reason == "":
+		return Invalidf("%s has already ended, as %s", pipeline.Label(l), l.Status)
+	}
+	return nil
+}
+
+func (e *ending) work(ctx context.Context, _ *run) error {
+	reader, err := e.refresh(ctx)
+	if err != nil {
+		return err
+	}
+	// Read again, now that it is this command's turn.
+	if e.load, err = e.warehouse.Ledger.FindLoad(ctx, reader, e.name.Pipeline, e.load.RunID); err != nil {
+		return err
+	}
+	if e.load.RunID == "" {
+		return errors.New("the run is no longer in the audit schema")
+	}
+	if err := e.allowed(e.shared.Clock()); err != nil {
+		return err
+	}
+	// The tables are cleaned even if the run turns out to have failed.
+	err = e.conclude(ctx)
+	if e.load.Open() {
+		return err
+	}
+	return errors.Join(err, e.clean(ctx))
+}
+
+func (e *ending) conclude(ctx context.Context) error {
+	was, ended := e.load, e.load
+	ended.Status, ended.Reason, ended.GivenUp, ended.Keep = e.outcome.Status, e.outcome.Reason, false, cmp.Or(e.outcome.Keep, was.Keep)
+	ended.ExitCode, ended.PeakMemory, ended.Leftovers = e.outcome.ExitCode, e.outcome.PeakMemory, e.outcome.Leftovers
+	var verdict error
+	switch succeeded := ended.Status == result.LoadSuccess; {
+	case was.GivenUp && (succeeded || e.wrapper):
+		ended.Status, ended.Reason, verdict = was.Status, was.Reason, e.givenUp()
+	case was.GivenUp:
+	case !was.Open() && succeeded && was.Status != result.LoadSuccess:
+		return fmt.Errorf("%s has already ended, as %s: %s", pipeline.Label(was), was.Status, was.Reason)
+	case !was.Open():
+		return nil
+	case succeeded:
+		var stop bool
+		if stop, verdict = e.publish(ctx, &ended); stop {
+			return verdict
+		}
+	}
+	ended.EndedAt = e.shared.Clock().UTC()
+	won, err := e.endLoad(ctx, was, ended)
+	if err != nil {
+		return errors.Join(verdict, err)
+	} else if !won {
+		return e.givenUp()
+	}
+	e.load = ended
+	return verdict
+}
+
+// publish validates and swaps, and turns the outcome into a failure if it cannot. It stops instead,
+// leaving the run open, if only a lock or a signal was in the way and the caller can end it again.
+func (e *ending) publish(ctx context.Context, ended *ledger.Load) (stop bool, err error) {
+	rules := slices.DeleteFunc(pipeline.StagingOf(e.Policy, e.name.Pipeline), func(r policy.Staging) bool { return r.Validate == nil && r.OnStart != policy.SwapOnStart })
+	if len(rules) == 0 {
+		return false, nil
+	}
+	if span := min(e.load.TTL, ledger.LeaseTime); !e.wrapper {
+		if err := e.renew(ctx, e.shared.Clock().Add(span)); err != nil {
+			return true, err
+		}
+		e.beat(ctx, span)
+	}
+	ok, err := e.validateAll(ctx, rules)
+	for _, check := range []bool{true, false} {
+		for _, t := range e.targetsOf(e.name.Pipeline) {
+			if ok && isSwapped(t) {
+				ok, err = e.phase(ctx, []job.Unit{staging.Swap(t, e.load, check)})
+			}
+		}
+	}
+	if ok {
+		// A swap may have renamed tables.
+		_, err = e.refresh(ctx)
+		return false, err
+	}
+	step := e.obstacle()
+	if !e.wrapper && (step == nil || step.Status == result.StepBusy) {
+		e.exec.Warn(pipeline.Label(e.load) + " is still open; end it again")
+		return true, err
+	}
+	if ended.Status, ended.Reason = result.LoadFailure, "it could not be validated and published"; step != nil {
+		ended.Reason = step.Table + ": " + step.Reason
+	}
+	if step != nil && step.Status == result.StepHeld {
+		err = cmp.Or(err, errors.New(ended.Reason))
+	}
+	return false, err
+}
+
+func (e *ending) validateAll(ctx context.Context, rules []policy.Staging) (bool, error) {
+	for _, s := range e.rules.Stale {
+		if slices.ContainsFunc(rules, func(r policy.Staging) bool { return r.At == s.Rule.At && r.OnStart == policy.SwapOnStart }) {
+			return e.phase(ctx, []job.Unit{staleUnit(policy.Stale{Job: s.Job, Rule: s.Rule, Table: s.Table, Problem: s.Problem})})
+		}
+	}
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r policy.Staging) bool { return r.Validate == nil })
+	if len(rules) == 0 {
+		return true, nil
+	}
+	reader, err := e.session(ctx, true)
+	if err != nil {
+		return false, err
+	}
+	defer reader.Close()
+	reader.Configure(db.Settings{LockTimeout: *e.Limits.Or(e.exec.Defaults).LockTimeout, AllowHidden: true})
+	naming := reader.Naming()
+	for _, rule := range rules {
+		set := pipeline.SetOf(naming, rule.Tables, rule.Exclude)
+		targets := slices.DeleteFunc(e.targetsOf(e.name.Pipeline), func(t staging.Target) bool { return t.Table.IsShadow() || !pipeline.Covers(naming, t.Table, set) })
+		// One at a time, since they share a connection.
+		e.exec.Execute(ctx, []job.Unit{staging.Validate(rule, targets, e.load, reader)}, nil)
+	}
+	return ctx.Err() == nil && e.obstacle() == nil, context.Cause(ctx)
+}
+
+func (e *ending) clean(ctx context.Context) error {
+	name := e.name.Pipeline
+	if err := e.sweep(ctx, name); err != nil {
+		return err
+	}
+	var units []job.Unit
+	for _, t := range e.targetsOf(name) {
+		if !isSwapped(t) {
+			units = append(units, staging.Unit(t))
+		}
+	}
+	for _, s := range e.rules.Stale {
+		// A load that did not succeed may not have got as far as making its tables.
+		if s.Job == result.JobStaging && slices.Contains(s.Rule.Pipelines, name) && e.load.Status == result.LoadSuccess {
+			units = append(units, staleUnit(s))
+		}
+	}
+	if err := e.do(ctx, units, job.ChildrenFirst); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(pipeline.StagingOf(e.Policy, name), func(r policy.Staging) bool { return r.Archive }) {
+		if err := e.expireCopies(ctx, e.changed()); err != nil {
+			return err
+		}
+	}
+	return e.cleanScratch(ctx, name)
+}

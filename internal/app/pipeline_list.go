@@ -1,0 +1,139 @@
+package app
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/jobs/staging"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Pipelines is what runs, and what is retained.
+type Pipelines struct {
+	// Runs are those that are open, and the last of each pipeline.
+	Runs     []result.Load `json:"runs"`
+	Retained []Retained    `json:"retained"`
+}
+
+// Retained is a table or a scratch folder that a run which has ended, or lapsed, keeps.
+type Retained struct {
+	Table    string            `json:"table,omitempty"`
+	Scratch  string            `json:"scratch,omitempty"`
+	Host     string            `json:"host,omitempty"`
+	Pipeline string            `json:"pipeline"`
+	ID       string            `json:"id,omitempty"`
+	RunID    string            `json:"run_id"`
+	Status   result.LoadStatus `json:"status"`
+	// Until is left out if no time ends the term. Limit says it in words.
+	Until time.Time `json:"until,omitzero"`
+	Limit string    `json:"limit"`
+	// Due means that the term is over.
+	Due bool `json:"due"`
+}
+
+// PipelineList changes nothing. An empty name is every pipeline.
+func (a *App) PipelineList(ctx context.Context, name string) (*Pipelines, error) {
+	w, err := a.Connect(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = w.Close() }()
+	now, err := w.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now = now.In(a.Policy.Zone)
+	open, err := w.Ledger.OpenLoads(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	latest, err := w.Ledger.LatestLoads(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	list := &Pipelines{Runs: []result.Load{}, Retained: []Retained{}}
+	for _, l := range append(slices.Clip(open), slices.DeleteFunc(latest, ledger.Load.Open)...) {
+		list.Runs = append(list.Runs, *shown(l, now))
+	}
+	lapsed := slices.DeleteFunc(open, func(l ledger.Load) bool { return !l.Lapsed(now) })
+	if err := a.retainedTables(ctx, w, list, lapsed, now); err != nil {
+		return nil, err
+	}
+	if err := a.retainedScratch(ctx, w, list, lapsed, now); err != nil || name == "" {
+		return list, err
+	}
+	list.Retained = slices.DeleteFunc(list.Retained, func(r Retained) bool { return r.Pipeline != name })
+	if list.Runs = slices.DeleteFunc(list.Runs, func(l result.Load) bool { return l.Pipeline != name }); len(list.Runs) == 0 {
+		return list, a.unknownPipeline(name)
+	}
+	return list, nil
+}
+
+func retained(t pipeline.Term, due bool) Retained {
+	r := Retained{Pipeline: t.Load.Pipeline, ID: t.Load.ID, RunID: t.Load.RunID, Status: t.Load.Status, Until: t.Until, Limit: t.Limit(), Due: due}
+	if t.Load.GivenUp {
+		r.Status = result.LoadLapsed
+	}
+	return r
+}
+
+func (a *App) retainedTables(ctx context.Context, w *Warehouse, list *Pipelines, lapsed []ledger.Load, now time.Time) error {
+	rules, err := a.Policy.Resolve(w.Catalog)
+	if err != nil {
+		return err
+	}
+	all, err := w.Ledger.Claims(ctx, w, db.Name{})
+	claims := map[db.Name][]ledger.Claim{}
+	for _, c := range all {
+		claims[c.Table] = append(claims[c.Table], c)
+	}
+	for _, t := range staging.WithShadows(w.Catalog, rules.Staging) {
+		own := pipeline.WithLapsed(claims[t.Table], pipeline.Using(lapsed, w.Catalog.Naming, t.Table, t.Rule.Pipelines), t.Table)
+		if own == nil || t.Rule.Pipelines == nil || isSwapped(t) {
+			continue
+		}
+		delete(claims, t.Table)
+		verdict := pipeline.Judge(own, t.Rule.After, staging.ForOneRun(t, own), now)
+		r := retained(verdict.Last, true)
+		if verdict.Holding != nil {
+			r = retained(*verdict.Holding, false)
+		}
+		r.Table = t.Table.String()
+		list.Retained = append(list.Retained, r)
+	}
+	for _, c := range all {
+		if own := claims[c.Table]; own != nil && own[len(own)-1].Load.RunID == c.Load.RunID && w.has(c.Table) {
+			r := retained(pipeline.Term{Load: c.Load}, false)
+			r.Table, r.Limit = c.Table.String(), "for as long as its own policy says; name that with -c FILE"
+			list.Retained = append(list.Retained, r)
+		}
+	}
+	return err
+}
+
+func (a *App) retainedScratch(ctx context.Context, w *Warehouse, list *Pipelines, lapsed []ledger.Load, now time.Time) error {
+	loads, err := w.Ledger.WithScratch(ctx, w)
+	if err != nil {
+		return err
+	}
+	for _, l := range lapsed {
+		if l.HasScratch {
+			loads = append(loads, pipeline.GiveUp(l))
+		}
+	}
+	for _, l := range loads {
+		term := pipeline.TermOf(l, pipeline.ScratchAfter(a.Policy, l.Pipeline), now.Location())
+		over, err := term.OverBy(ctx, w.Ledger, w, now)
+		if err != nil {
+			return err
+		}
+		r := retained(term, over)
+		r.Scratch, r.Host = l.Scratch, l.Host
+		list.Retained = append(list.Retained, r)
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/staging"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// prepare waits for any cleanup that is under way, and then does what the rules and --replace ask.
+func (b *beginning) prepare(ctx context.Context) (ready bool, err error) {
+	if err := b.await(ctx); err != nil || b.load.Status == result.LoadRunning {
+		return err == nil, err
+	}
+	stale := true
+	for _, phase := range []func() ([]job.Unit, error){b.cleanings, b.creations, b.newShadows, b.clearings} {
+		if stale {
+			if _, err := b.refresh(ctx); err != nil {
+				return false, err
+			}
+		}
+		units, err := phase()
+		if stale = units != nil; err != nil {
+			return false, err
+		}
+		if ok, err := b.phase(ctx, units); !ok {
+			return false, err
+		}
+	}
+	if b.Archive {
+		if err := b.expireCopies(ctx, b.changed()); err != nil || b.obstacle() != nil {
+			return false, err
+		}
+	}
+	load := b.load
+	load.Status, load.LeaseUntil, load.Shadows = result.LoadRunning, b.shared.Clock().UTC().Add(load.TTL), b.shadows()
+	err = b.exec.Note(ctx, func(ctx context.Context, tx db.Tx) (err error) {
+		if ready, err = b.warehouse.Ledger.ReadyLoad(ctx, tx, load); err == nil && !ready {
+			err = b.givenUp()
+		}
+		return err
+	})
+	if err == nil {
+		b.load = load
+	}
+	return err == nil, err
+}
+
+func (b *beginning) cleanings() (units []job.Unit, _ error) {
+	for _, t := range b.targetsOf(b.Pipeline) {
+		if t.Rule.OnStart == policy.CleanOnStart || t.Table.IsShadow() {
+			units = append(units, staging.CleanFirst(t, b.load))
+		}
+	}
+	return units, nil
+}
+
+// creations also fails a missing table that a swap needs. Any other may be the load's to make.
+func (b *beginning) creations() (units []job.Unit, _ error) {
+	for _, s := range b.rules.Stale {
+		i := slices.IndexFunc(b.Policy.Staging, func(r policy.Staging) bool { return r.At == s.Rule.At && slices.Contains(r.Pipelines, b.Pipeline) })
+		if s.Job != result.JobStaging || i < 0 {
+			continue
+		}
+		switch rule := b.Policy.Staging[i]; {
+		case s.Absent && rule.Creates():
+			var model db.Entry
+			if !rule.Like.IsZero() {
+				var err error
+				if model, err = b.warehouse.Catalog.Find(rule.Like); err != nil {
+					return nil, fmt.Errorf("%s: like: %w", rule.At, err)
+				} else if model.Kind != db.KindTable {
+					return nil, fmt.Errorf("%s: like: %s is not a table; name one, or use create", rule.At, model.Name)
+				}
+			}
+			units = append(units, staging.Create(staging.Target{Table: s.Table, Rule: rule, Named: true}, model.Name))
+		case !s.Absent || rule.OnStart == policy.SwapOnStart:
+			return nil, fmt.Errorf("%s: %w", rule.At, s.Problem)
+		}
+	}
+	return units, nil
+}
+
+func (b *beginning) newShadows() (units []job.Unit, _ error) {
+	for _, t := range b.targetsOf(b.Pipeline) {
+		if isSwapped(t) {
+			units = append(units, staging.MakeShadow(t, b.warehouse.Catalog.Naming, b.load))
+		}
+	}
+	return units, nil
+}
+
+func (b *beginning) clearings() (units []job.Unit, _ error) {
+	for _, s := range b.slices {
+		units = append(units, staging.Replace(s, b.load, b.Accept))
+	}
+	return units, nil
+}
+
+func (l *loading) shadows() map[string]string {
+	shadows := map[string]string{}
+	for _, t := range l.targetsOf(l.name.Pipeline) {
+		if isSwapped(t) {
+			shadows[t.Table.String()] = l.warehouse.Catalog.Naming.Shadow(t.Table).String()
+		}
+	}
+	return shadows
+}

@@ -1,0 +1,32 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Note writes to the audit schema between two calls of Execute, while the lease is held. It goes on after a signal.
+func (e *Executor) Note(ctx context.Context, f func(context.Context, db.Tx) error) error {
+	return e.workers[0].note(ctx, func(ctx context.Context, tx db.Tx) error {
+		if err := f(ctx, tx); err != nil {
+			return err
+		}
+		return e.Run.Ledger.Renew(ctx, tx, e.keeper.lease, e.now())
+	})
+}
+
+// Await waits for other runs' steps on some tables; see ledger.Await.
+func (e *Executor) Await(ctx context.Context, match func(result.Step, db.Name) bool) error {
+	w := e.workers[0]
+	if err := w.connect(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, e.patience(), fmt.Errorf("%w after %s", ledger.ErrLeaseHeld, words.Age(e.patience())))
+	defer cancel()
+	return w.retry(ctx, func() error { return e.Run.Ledger.Await(ctx, w.session, match) })
+}

@@ -1,0 +1,87 @@
+package staging
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Slice is the rows of a table that a load writes afresh.
+type Slice struct {
+	Table db.Name
+	Where db.Raw
+	// Copy keeps what is cleared: in the archive if there is one, else in the audit schema.
+	Copy bool
+}
+
+// Key is the same for two loads that ask for a slice in the same words.
+func (s Slice) Key() string {
+	return ledger.Scope(s.Table.String(), strings.Join(strings.Fields(string(s.Where)), " "))
+}
+
+// Replace clears a slice before a load.
+func Replace(s Slice, load ledger.Load, accept []result.Guard) job.Unit {
+	return loadUnit(Target{Table: s.Table, Rule: policy.Staging{Rule: policy.Rule{Accept: accept}}}, func(ctx context.Context, v *job.View) error {
+		if err := s.free(ctx, v, load); err != nil {
+			return err
+		}
+		return v.Phase(ctx, result.ActionDeleteRows, func(step *result.Step) error {
+			task, err := s.plan(ctx, v, step, load)
+			if err != nil {
+				return err
+			}
+			return v.Submit(ctx, task)
+		})
+	})
+}
+
+// free needs asking only once: this load is already on record, so a later one of the same slice is the one to be turned away.
+func (s Slice) free(ctx context.Context, v *job.View, load ledger.Load) error {
+	open, err := v.Ledger.OpenLoads(ctx, v.DB)
+	for _, other := range open {
+		if other.RunID != load.RunID && slices.Contains(other.Slices, s.Key()) {
+			return &job.Barred{Status: result.StepBusy, Reason: pipeline.Label(other) + " is writing the same slice; run again when that has ended"}
+		}
+	}
+	return err
+}
+
+func (s Slice) plan(ctx context.Context, v *job.View, step *result.Step, load ledger.Load) (task job.Task, err error) {
+	t, err := v.Table(ctx, s.Table)
+	if err != nil {
+		return task, err
+	}
+	rows := db.Rows{Table: t, Where: s.Where}
+	step.Reason = "the slice that " + pipeline.Label(load) + " replaces"
+	if some, err := v.DB.Exists(ctx, rows); err != nil || !some {
+		return job.Task{Step: job.Kept(*step, "%s is empty", step.Reason)}, err
+	}
+	if err := unheld(ctx, v, rows); err != nil {
+		return task, err
+	}
+	var audit *job.Audit
+	if s.Copy {
+		audit = &job.Audit{Key: t.PrimaryKey(), Reason: "replaced by " + pipeline.Label(load)}
+	}
+	removal, err := unreferenced(ctx, v, step, rows, audit, "give --replace for that table too, or narrow --where")
+	if err != nil {
+		return task, err
+	}
+	task = removal.Task(*step, rows)
+	task.Verify = func(ctx context.Context, _ *result.Step) error {
+		some, err := v.DB.Exists(ctx, rows)
+		if some {
+			err = fmt.Errorf("the slice of %s has rows after it was cleared; another load or a trigger is writing to it", t.Name)
+		}
+		return err
+	}
+	return task, nil
+}

@@ -1,0 +1,108 @@
+package staging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// loadUnit is a load's own work, which neither "every" nor max_runtime may put off.
+func loadUnit(target Target, plan func(context.Context, *job.View) error) job.Unit {
+	u := unitOf(target, plan)
+	u.Rule.Every, u.OfLoad, u.Urgent = nil, true, true
+	return u
+}
+
+// CleanFirst cleans a table before a load, whatever earlier runs would have kept.
+func CleanFirst(target Target, load ledger.Load) job.Unit {
+	return loadUnit(target, func(ctx context.Context, v *job.View) error {
+		gate := alone(load)
+		if err := gate(ctx, v.DB, v, nil); err != nil {
+			return err
+		}
+		c, err := newCleanup(ctx, v, target)
+		if err != nil {
+			return err
+		}
+		c.action, c.why = choose(c.t, c.rule, nil)
+		_, err = c.run(ctx, func(ctx context.Context, _ bool) (timing, error) {
+			return timing{due: true, evidence: "on_start is " + string(c.rule.OnStart), gate: gate}, unheld(ctx, v, db.Rows{Table: c.t})
+		})
+		return err
+	})
+}
+
+// alone lets a load change a whole table only while no other run is open on it.
+func alone(load ledger.Load) job.Gate {
+	return func(ctx context.Context, r db.Querier, v *job.View, _ *job.Task) error {
+		open, err := v.Ledger.OpenLoads(ctx, r)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(open, func(l ledger.Load) bool { return l.RunID == load.RunID }) {
+			return fmt.Errorf("%s let its lease lapse, and has been given up", pipeline.Label(load))
+		}
+		for _, other := range pipeline.Using(open, r.Naming(), v.Unit.Table, v.Unit.Rule.Pipelines) {
+			if other.RunID != load.RunID {
+				return &job.Barred{Status: result.StepBusy, Reason: fmt.Sprintf("%v; run again when that has ended", pipeline.InUse(other))}
+			}
+		}
+		return nil
+	}
+}
+
+// unheld refuses where a hold would keep rows that the load is about to write again.
+func unheld(ctx context.Context, v *job.View, rows db.Rows) error {
+	held, err := v.Held(ctx, rows.Table)
+	if err != nil || !held.Any() {
+		return err
+	}
+	some, err := v.DB.Exists(ctx, rows.And(held.Rows))
+	if some {
+		return job.Refuse(result.GuardHold, `%s keeps rows that the load would replace; see "housekeep hold list"`, held)
+	}
+	return err
+}
+
+// Create makes a table if it is missing, by the rule's SQL or like the model.
+func Create(target Target, model db.Name) job.Unit {
+	return loadUnit(target, func(ctx context.Context, v *job.View) error {
+		// Another pipeline may have made it, or this one dropped it, since the catalog was listed.
+		if columns, err := v.DB.Columns(ctx, target.Table); err != nil || columns != nil {
+			return err
+		}
+		return v.Phase(ctx, result.ActionCreate, func(step *result.Step) (err error) {
+			ddl := db.DDL{SQL: target.Rule.Create}
+			if step.Reason = "it is missing, and the rule has create"; ddl.SQL == nil {
+				if ddl.From, err = v.Table(ctx, model); err != nil {
+					return fmt.Errorf("like: %w", err)
+				}
+				step.Reason = "it is missing; made like " + model.String()
+			}
+			return v.Submit(ctx, creation(v, *step, ddl))
+		})
+	})
+}
+
+func creation(v *job.View, step result.Step, ddl db.DDL) job.Task {
+	name := v.Unit.Table
+	ddl.Kind, ddl.Table = db.Create, &db.Table{Entry: db.Entry{Name: name, Kind: db.KindTable}}
+	return job.Task{Step: step, Tables: []job.TableOp{{DDL: ddl, Harmless: true}}, Verify: func(ctx context.Context, _ *result.Step) error {
+		_, err := v.Table(ctx, name)
+		if errors.Is(err, db.ErrMissing) {
+			return fmt.Errorf("the rule's create ran, but made no table %s; write %s in it in place of the name", name, db.TableMark)
+		}
+		return err
+	}}
+}
+
+// Prepares reports whether a rule has anything to do before a load.
+func Prepares(rule policy.Staging) bool { return rule.OnStart != "" || rule.Creates() }

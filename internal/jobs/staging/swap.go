@@ -1,0 +1,122 @@
+package staging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// WithShadows adds, for each table that is swapped, the shadow tables that exist. They are cleaned in its place.
+func WithShadows(c policy.Catalog, targets []Target) []Target {
+	all := slices.Clone(targets)
+	for _, t := range targets {
+		if t.Rule.OnStart != policy.SwapOnStart {
+			continue
+		}
+		// A swap by renaming that was cut off leaves the old rows under the shadow's own shadow name.
+		for range 2 {
+			if t.Table = c.Naming.Shadow(t.Table); slices.Contains(c.Entries, db.Entry{Name: t.Table, Kind: db.KindTable}) {
+				all = append(all, t)
+			}
+		}
+	}
+	return all
+}
+
+// MakeShadow makes the empty table that a load fills in place of the target.
+func MakeShadow(target Target, n db.Naming, load ledger.Load) job.Unit {
+	live := target.Table
+	target.Table = n.Shadow(live)
+	return loadUnit(target, func(ctx context.Context, v *job.View) error {
+		return v.Phase(ctx, result.ActionCreate, func(step *result.Step) error {
+			t, err := v.Table(ctx, live)
+			if err == nil {
+				// Better refused now than when the load has done its work.
+				err = swappable(ctx, v, new(*step), t)
+			}
+			if err != nil {
+				return err
+			}
+			step.Reason = "for the load to fill in place of " + live.String()
+			task := creation(v, *step, db.DDL{From: t})
+			task.Gate = alone(load)
+			return v.Submit(ctx, task)
+		})
+	})
+}
+
+func swappable(ctx context.Context, v *job.View, step *result.Step, t *db.Table) error {
+	if len(t.ReferencedBy) > 0 {
+		return job.Refuse(result.GuardReferenced, "a swap takes every row out of %s, and the foreign key %s points at them; drop that key, or load the table in place", t.Name, t.ReferencedBy[0])
+	}
+	if err := errors.Join(job.KeepsHistory(t), v.Changeable(step, t, db.OnDelete, true), v.Changeable(step, t, db.OnInsert, true)); err != nil {
+		return err
+	}
+	held, err := v.Held(ctx, t)
+	if held.Any() {
+		return job.Refuse(result.GuardHold, `%s keeps %s from being replaced; see "housekeep hold list"`, held, t.Name)
+	}
+	return err
+}
+
+// Swap publishes a load's shadow table. With check it only looks for a reason not to, so that one table's is found before another is swapped.
+func Swap(target Target, load ledger.Load, check bool) job.Unit {
+	return loadUnit(target, func(ctx context.Context, v *job.View) error {
+		return v.Phase(ctx, result.ActionSwap, func(step *result.Step) error {
+			task, err := planSwap(ctx, v, step, load)
+			if err != nil || check {
+				return err
+			}
+			return v.Submit(ctx, task)
+		})
+	})
+}
+
+func planSwap(ctx context.Context, v *job.View, step *result.Step, load ledger.Load) (task job.Task, err error) {
+	live, err := v.Table(ctx, v.Unit.Table)
+	if err != nil {
+		return task, err
+	}
+	name := v.DB.Naming().Shadow(live.Name)
+	shadow, err := v.Table(ctx, name)
+	if errors.Is(err, db.ErrMissing) {
+		if done, err := v.Ledger.Attempted(ctx, v.DB, live.Name, result.ActionSwap, load.StartedAt); done || err != nil {
+			return job.Task{Step: job.Kept(*step, "an earlier try has swapped it")}, err
+		}
+		return task, fmt.Errorf("the shadow table %s is gone; the load must fill it, and leave the swap to housekeep", name)
+	} else if err != nil {
+		return task, err
+	}
+	if err := swappable(ctx, v, step, live); err != nil {
+		return task, err
+	}
+	if !slices.EqualFunc(live.Columns, shadow.Columns, func(a, b db.Column) bool { return a.Name == b.Name && a.Type == b.Type }) {
+		return task, job.Refuse(result.GuardColumn, "%s and %s no longer have the same columns; change the live table's between loads, and have the load only insert", live.Name, name)
+	}
+	loaded, err := v.DB.Count(ctx, db.Rows{Table: shadow})
+	if err == nil && loaded == 0 {
+		var some bool
+		if some, err = v.DB.Exists(ctx, db.Rows{Table: live}); some {
+			err = v.Risk(step, result.GuardEmptySource, "the load left %s empty, which would empty %s; see that it writes to the shadow table", name, live.Name)
+		}
+	}
+	step.Reason, step.Rows = fmt.Sprintf("replaced by the %s in %s", words.Count(loaded, "row"), name), live.Rows
+	return job.Task{
+		Step: *step, Gate: alone(load), Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Swap, Table: live, From: shadow}}},
+		Verify: func(ctx context.Context, step *result.Step) error {
+			n, err := v.DB.Count(ctx, db.Rows{Table: live})
+			if err == nil && n != loaded {
+				job.Warn(step, "rows", "%s has %s after the swap; a trigger or another session has changed some", live.Name, words.Count(n, "row"))
+			}
+			return err
+		},
+	}, err
+}

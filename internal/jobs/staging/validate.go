@@ -1,0 +1,115 @@
+package staging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+var startsQuery = regexp.MustCompile(`(?is)^(\s|--[^\n]*\n|/\*.*?\*/)*(select|with)\b`)
+
+// Validate asks a rule's questions of what a load wrote, over a connection that can only read.
+// A question that says {table} is asked about each of the targets, or about its shadow.
+func Validate(rule policy.Staging, targets []Target, load ledger.Load, reader db.Reader) job.Unit {
+	name := rule.Tables[0].Name(reader.Naming())
+	u := loadUnit(Target{Table: name, Rule: rule}, func(ctx context.Context, v *job.View) error {
+		tables, err := written(ctx, v, targets, load)
+		if err != nil {
+			return err
+		}
+		for i, question := range rule.Validate {
+			which := fmt.Sprintf("validate %d of %d on line %d", i+1, len(rule.Validate), rule.At.Line)
+			if len(rule.Validate) == 1 {
+				which = fmt.Sprint("validate of the rule on line ", rule.At.Line)
+			}
+			about := tables
+			if !strings.Contains(string(question), db.TableMark) {
+				about = []db.Name{name}
+			} else if len(tables) == 0 {
+				return fmt.Errorf("%s has no table to ask about: the load made none", which)
+			}
+			for _, table := range about {
+				step := v.Step(result.ActionValidate)
+				step.Table, step.Status, step.Reason = table.String(), result.StepDone, which+" is true"
+				if err := ask(ctx, reader, question, table); errors.Is(err, db.ErrLocked) || ctx.Err() != nil {
+					return err
+				} else if err != nil {
+					step = job.Ended(step, fmt.Errorf("%s %w", which, err))
+				}
+				if err := v.Submit(ctx, job.Task{Step: step}); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	u.Exclusive = false
+	return u
+}
+
+// written leaves out the tables that an earlier run made for itself.
+func written(ctx context.Context, v *job.View, targets []Target, load ledger.Load) (tables []db.Name, err error) {
+	for _, t := range targets {
+		if t.Rule.OnStart == policy.SwapOnStart {
+			t.Table = v.DB.Naming().Shadow(t.Table)
+		} else if !t.Named && slices.Contains(load.Before, t.Table) {
+			claims, err := v.Ledger.Claims(ctx, v.DB, t.Table)
+			if err != nil {
+				return nil, err
+			} else if ForOneRun(t, claims) {
+				continue
+			}
+		}
+		tables = append(tables, t.Table)
+	}
+	return tables, nil
+}
+
+// ask wants one value, true. Its error never shows another, which may come from a row.
+func ask(ctx context.Context, r db.Reader, question db.Raw, table db.Name) error {
+	if !startsQuery.MatchString(string(question)) {
+		question = "SELECT " + question
+	}
+	const shape = "must give one row with one value, true or false, as in SELECT COUNT(*) > 0 FROM {table}"
+	errShape := errors.New(shape)
+	var answers []string
+	err := r.Query(ctx, question.About(table), func(row db.Scanner) error {
+		var answer db.String
+		if row.Scan(&answer) != nil || answers != nil {
+			return errShape
+		}
+		answers = append(answers, strings.ToLower(string(answer)))
+		return nil
+	})
+	switch {
+	case errors.Is(err, errShape), errors.Is(err, db.ErrLocked):
+		return err
+	case err != nil:
+		// EXPLAIN reads no rows, so all of its error can be shown.
+		explained := r.Query(ctx, ("EXPLAIN " + question).About(table), func(db.Scanner) error { return nil })
+		if e, ok := errors.AsType[*db.Error](explained); ok && e.Full != "" {
+			return fmt.Errorf("cannot be run: %s", e.Full)
+		}
+		return fmt.Errorf("cannot be run: %w", err)
+	case answers == nil:
+		return errors.New("gave no row, so it is not true")
+	}
+	switch answers[0] {
+	case "true", "1":
+		return nil
+	case "false", "0":
+		return errors.New("is false")
+	case "":
+		return errors.New("is NULL, so it is not true")
+	}
+	return errShape
+}

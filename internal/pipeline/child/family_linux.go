@@ -1,0 +1,77 @@
+package child
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// adoptOrphans keeps even a daemon that detaches itself among this program's descendants. It lists those that there already are.
+func adoptOrphans() (inherited []int) {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	if _, err := unix.Wait4(-1, nil, unix.WNOHANG, nil); err == nil {
+		inherited, _ = new(Process).family()
+	}
+	return inherited
+}
+
+type stat struct {
+	pid, parent, group int
+	zombie             bool
+	resident           int64
+}
+
+func processes() (all []stat) {
+	entries, _ := os.ReadDir("/proc")
+	for _, e := range entries {
+		pid, err := strconv.Atoi(e.Name())
+		if err != nil {
+			continue
+		}
+		// The fields follow the program's name, which is in brackets and may hold anything.
+		text, _ := os.ReadFile("/proc/" + e.Name() + "/stat")
+		fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+		if len(fields) < 22 {
+			continue
+		}
+		s := stat{pid: pid, zombie: fields[0] == "Z"}
+		s.parent, _ = strconv.Atoi(fields[1])
+		s.group, _ = strconv.Atoi(fields[2])
+		pages, _ := strconv.ParseInt(fields[21], 10, 64)
+		s.resident = pages * int64(os.Getpagesize())
+		all = append(all, s)
+	}
+	return all
+}
+
+// family is every living descendant of this program, and their memory.
+func (p *Process) family() (members []int, resident int64) {
+	select {
+	case <-p.collected:
+		return nil, 0
+	default:
+	}
+	children := map[int][]stat{}
+	for _, s := range processes() {
+		children[s.parent] = append(children[s.parent], s)
+	}
+	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
+		s := queue[0]
+		if slices.Contains(p.inherited, s.pid) {
+			continue
+		}
+		if queue = append(queue, children[s.pid]...); !s.zombie {
+			members, resident = append(members, s.pid), resident+s.resident
+		}
+		delete(children, s.pid)
+	}
+	return members, resident
+}
+
+// onlyZombies matters in a container, whose first process may never collect them.
+func onlyZombies(id int) bool {
+	return !slices.ContainsFunc(processes(), func(s stat) bool { return !s.zombie && (s.pid == id || s.group == id) })
+}

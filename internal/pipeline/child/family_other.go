@@ -1,0 +1,21 @@
+//go:build unix && !linux
+
+package child
+
+import "syscall"
+
+func adoptOrphans() (inherited []int) { return nil }
+
+// family can tell only whether anything is left in the command's process group, which it lists as one member.
+func (p *Process) family() (members []int, resident int64) {
+	id := p.ID
+	if p.ownGroup {
+		id = -id
+	}
+	if syscall.Kill(id, 0) != nil {
+		return nil, 0
+	}
+	return []int{id}, 0
+}
+
+func onlyZombies(int) bool { return false }

@@ -1,0 +1,196 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// After is how long each outcome keeps a run's data.
+type After = map[result.LoadStatus]policy.Keep
+
+// Term is how long one ended run keeps its data.
+type Term struct {
+	Load ledger.Load
+	Keep policy.Keep
+	// Until is zero if no time ends the term.
+	Until time.Time
+	// Quiet, for a run that was given up, is how long nothing must have written to its data.
+	Quiet time.Duration
+}
+
+// TermOf goes by the policy as it is now, unless the run was given --keep.
+func TermOf(l ledger.Load, after After, zone *time.Location) Term {
+	t := Term{Load: l, Keep: after[l.Status]}
+	if own, err := policy.Empty().ParseKeep(l.Keep); err == nil {
+		t.Keep = own
+	}
+	if !t.Keep.UntilSuccess && !t.Keep.IsForever() {
+		t.Until = t.Keep.After(l.EndedAt.In(zone))
+	}
+	switch {
+	case !l.GivenUp:
+	case t.Until.IsZero():
+		t.Quiet = 24 * time.Hour
+	default:
+		// Even under T0 it takes two looks, some time apart, to show that the command has stopped.
+		t.Quiet = max(t.Until.Sub(l.EndedAt), min(l.TTL, ledger.LeaseTime), time.Second)
+		t.Until = l.EndedAt.In(zone).Add(t.Quiet)
+	}
+	return t
+}
+
+// Redone reports whether a success that began at this moment has done the run's work again.
+func (t Term) Redone(began time.Time) bool { return !began.Before(t.Load.EndedAt.Add(t.Quiet)) }
+
+// Over reports whether the term's time is up.
+func (t Term) Over(now time.Time) bool {
+	return !t.Until.IsZero() && (t.Until.Equal(t.Load.EndedAt) || !t.Until.After(now))
+}
+
+// OverBy is Over for data that is one run's alone, which a later success frees only under T2.
+func (t Term) OverBy(ctx context.Context, l *ledger.Ledger, r db.Querier, now time.Time) (bool, error) {
+	if !t.Keep.UntilSuccess {
+		return t.Over(now), nil
+	}
+	began, err := l.LastSuccess(ctx, r, t.Load.Pipeline)
+	return t.Redone(began), err
+}
+
+// Ending says how the run ended, as in "run x of pipeline y failed".
+func (t Term) Ending() string {
+	if t.Load.GivenUp {
+		return Label(t.Load) + " let its lease lapse"
+	}
+	return Label(t.Load) + map[result.LoadStatus]string{
+		result.LoadSuccess: " succeeded", result.LoadFailure: " failed", result.LoadCancel: " was cancelled", result.LoadPartial: " was partial",
+	}[t.Load.Status]
+}
+
+// Limit says when the term ends, as in "until 2026-03-01".
+func (t Term) Limit() string {
+	switch {
+	case t.Keep.UntilSuccess:
+		return "until the next success"
+	case t.Until.IsZero():
+		return "with no end"
+	case t.Quiet > 0:
+		return fmt.Sprintf("until %s, and until nothing has written to it for %s", words.Time(t.Until), words.Age(t.Quiet))
+	}
+	return "until " + words.Time(t.Until)
+}
+
+func (t Term) String() string {
+	if t.Load.Keep != "" {
+		return fmt.Sprintf("%s, and --keep has it kept %s", t.Ending(), t.Limit())
+	}
+	return fmt.Sprintf("%s, so it is kept %s", t.Ending(), t.Limit())
+}
+
+// GiveUp is a lapsed run as it will have ended, if it does not come back.
+func GiveUp(l ledger.Load) ledger.Load {
+	l.Status, l.GivenUp, l.EndedAt, l.Reason = result.LoadFailure, true, l.LeaseUntil, "its lease lapsed"
+	return l
+}
+
+// ClaimOf is a run's claim on a table that exists as the run ends.
+func ClaimOf(l ledger.Load, table db.Name) ledger.Claim {
+	return ledger.Claim{Table: table, Made: !slices.Contains(l.Before, table), Load: l}
+}
+
+// WithLapsed adds to a table's claims those that some open runs would have, if they were given up.
+func WithLapsed(claims []ledger.Claim, open []ledger.Load, table db.Name) []ledger.Claim {
+	claims = slices.Clone(claims)
+	for _, l := range open {
+		claims = append(claims, ClaimOf(GiveUp(l), table))
+	}
+	slices.SortStableFunc(claims, func(a, b ledger.Claim) int { return a.Load.EndedAt.Compare(b.Load.EndedAt) })
+	return claims
+}
+
+// Verdict is what the ended runs on a table make of it.
+type Verdict struct {
+	// Holding is the term that lasts longest, or nil once all are over.
+	Holding *Term
+	// Last is the term that ended last of those that count. Its Load is zero if there are no claims.
+	Last Term
+	// Quiet is how long nothing must have written to the table.
+	Quiet time.Duration
+	// Spent claims have been overtaken by others, and need not be remembered.
+	Spent []ledger.Claim
+}
+
+// Judge takes claims in the order that their runs ended. A table that is used again holds the latest
+// run's data, so a success overtakes the runs that had ended before it began. A table that was made
+// for one run stays that run's, whatever later runs of the pipeline did.
+func Judge(claims []ledger.Claim, after After, forOneRun bool, now time.Time) (v Verdict) {
+	for i, c := range claims {
+		term := TermOf(c.Load, after, now.Location())
+		redone := slices.ContainsFunc(claims[i+1:], func(later ledger.Claim) bool {
+			return later.Load.Status == result.LoadSuccess && later.Load.Pipeline == c.Load.Pipeline && term.Redone(later.Load.StartedAt)
+		})
+		succeeded, marked := c.Load.Status == result.LoadSuccess, c.Load.Keep != ""
+		owns := forOneRun && (c.Made || succeeded && i == 0)
+		bystander := forOneRun && succeeded && !owns && !marked
+		if bystander || redone && (term.Keep.UntilSuccess || !owns && !marked) {
+			v.Spent = append(v.Spent, c)
+			if len(v.Spent) == i+1 {
+				v.Last = term
+			}
+			continue
+		}
+		if v.Last, v.Quiet = term, max(v.Quiet, term.Quiet); !term.Over(now) && (v.Holding == nil || term.outlasts(*v.Holding)) {
+			v.Holding = &term
+		}
+	}
+	return v
+}
+
+func (t Term) outlasts(other Term) bool {
+	if t.Until.IsZero() || other.Until.IsZero() {
+		return t.Until.IsZero() && !other.Keep.IsForever()
+	}
+	return t.Until.After(other.Until)
+}
+
+// ScratchAfter is the longest that any staging rule of a pipeline keeps its tables. A table that is
+// kept for good is the load's product, which its scratch folder is not, so that gets the default.
+func ScratchAfter(p *policy.Policy, pipeline string) After {
+	defaults, after := p.DefaultAfter(), After{}
+	for _, rule := range StagingOf(p, pipeline) {
+		for outcome, keep := range rule.After {
+			if keep.IsForever() {
+				keep = defaults[outcome]
+			}
+			if longest, ok := after[outcome]; !ok || keep.Outlasts(longest) {
+				after[outcome] = keep
+			}
+		}
+	}
+	for outcome, keep := range defaults {
+		after[outcome] = cmp.Or(after[outcome], keep)
+	}
+	return after
+}
+
+// StagingOf lists a pipeline's staging rules.
+func StagingOf(p *policy.Policy, pipeline string) []policy.Staging {
+	return slices.DeleteFunc(slices.Clone(p.Staging), func(r policy.Staging) bool { return !slices.Contains(r.Pipelines, pipeline) })
+}
+
+// Overdue reports a lapsed run that some rule would no longer keep. Until then it may come back.
+func Overdue(p *policy.Policy, l ledger.Load, now time.Time) bool {
+	afters := []After{ScratchAfter(p, l.Pipeline)}
+	for _, rule := range StagingOf(p, l.Pipeline) {
+		afters = append(afters, rule.After)
+	}
+	return slices.ContainsFunc(afters, func(after After) bool { return TermOf(GiveUp(l), after, now.Location()).Redone(now) })
+}
