@@ -279,6 +279,6 @@ func TestStagingMissingTableStopsNoOther(t *testing.T) {
 		stagingTables(w, "stg_orders", "stg_20260301")
 		w.policy("staging: [{tables: [stg_ordres, stg_orders, stg_20260301], idle: T0}]")
 		w.want(result.Failed, "apply").wantText("did you mean").wantStep("stg_orders", result.ActionTruncate, result.StepDone, 3)
-		stagingReason(w.want(result.Failed, "apply"), "stg_20260301", "", result.StepKept, "an earlier run dropped it")
+		stagingReason(w.want(result.Failed, "apply"), "stg_20260301", "", result.StepKept, "an earlier run dropped")
 	})
 }

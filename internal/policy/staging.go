@@ -173,9 +173,10 @@ func (l loader) staging(n *node) (Staging, error) {
 		}
 	}
 	own := fields{
-		"kind":   value(&r.Kind, OneOf(Auto, Reused, Temporary)),
-		"method": value(&r.Method, OneOf(ByTruncate, ByDelete)),
-		"idle":   optional(&r.Idle, l.finiteAge),
+		"kind":    value(&r.Kind, OneOf(Auto, Reused, Temporary)),
+		"method":  value(&r.Method, OneOf(ByTruncate, ByDelete)),
+		"archive": l.archived(&r.Archive),
+		"idle":    optional(&r.Idle, l.finiteAge),
 	}
 	maps.Copy(own, ofPipeline)
 	if err := l.rule(&r.Rule, n, own); err != nil {

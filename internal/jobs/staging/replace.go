@@ -76,6 +76,7 @@ func (s Slice) plan(ctx context.Context, v *job.View, step *result.Step, load le
 		return task, err
 	}
 	task = removal.Task(*step, rows)
+	task.Archive = s.Copy && !v.Archives.URL.IsZero()
 	task.Verify = func(ctx context.Context, _ *result.Step) error {
 		some, err := v.DB.Exists(ctx, rows)
 		if some {

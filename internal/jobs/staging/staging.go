@@ -139,6 +139,8 @@ func (c cleanup) plan(ctx context.Context, step *result.Step, now timing) (task 
 	} else {
 		task, err = c.empty(ctx, step, now)
 	}
+	// A shadow that no run claims has been published, or was never written to.
+	task.Archive = c.rule.Archive && (!c.t.Name.IsShadow() || c.runs.claims != nil)
 	if task.Removes, task.Gate = []db.Rows{{Table: c.t}}, now.gate; !c.v.Unit.OfLoad {
 		task.KeptIfChanged = overtaken
 	}
