@@ -21,6 +21,8 @@ type Result struct {
 	Warnings []string  `json:"warnings,omitempty"`
 	// OutOfReach lists the places that verify cannot look into.
 	OutOfReach []string `json:"out_of_reach,omitempty"`
+	// Load is the run that a pipeline command began or ended.
+	Load *Load `json:"pipeline,omitempty"`
 	// Error says why the command as a whole stopped. Steps carry their own.
 	Error string `json:"error,omitempty"`
 }

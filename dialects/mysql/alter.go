@@ -15,6 +15,8 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 	switch {
 	case ddl.Kind == db.Truncate:
 		return []string{"TRUNCATE TABLE " + name}
+	case ddl.Kind == db.Swap && renames(ddl):
+		return s.rename(q, ddl)
 	case ddl.Kind == db.DropPartitions:
 		return []string{"ALTER TABLE " + name + " DROP PARTITION " + names(q, ddl.Partitions)}
 	case ddl.Kind == db.Rename:
@@ -38,7 +40,9 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 		return gone, s.forget(ctx, ddl)
 	case db.Rename: // MariaDB cannot rename a table that it has locked
 		return s.Locked(ctx, ddl, premise)
-	case db.CreateCopy, db.AddColumns, db.Vacuum:
+	case db.Swap:
+		return s.swap(ctx, ddl, premise)
+	case db.Create, db.CreateCopy, db.AddColumns, db.Vacuum:
 		return s.Locked(ctx, ddl, premise)
 	}
 	if err := s.DoAll(ctx, nil, "LOCK TABLES "+s.NewQ().Name(ddl.Table.Name)+" WRITE"); err != nil {

@@ -16,6 +16,10 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 	switch ddl.Kind {
 	case db.Truncate:
 		return []string{"TRUNCATE TABLE " + name}
+	case db.Create:
+		return s.createLike(q, ddl)
+	case db.Swap:
+		return s.refill(q, ddl)
 	case db.DropDetached:
 		return []string{"DROP TABLE " + q.Name(ddl.Partitions[0].Name)}
 	case db.DropPartitions:

@@ -144,6 +144,8 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 	switch ddl.Kind {
 	case db.Truncate:
 		return []string{"DELETE FROM " + q.Name(ddl.Table.Name)}
+	case db.Create:
+		return createLike(q, ddl)
 	case db.Vacuum:
 		return []string{"PRAGMA incremental_vacuum"}
 	case db.Forget:

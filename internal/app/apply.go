@@ -6,7 +6,6 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
 	"github.com/housekeep-sql/housekeep/internal/jobs/retention"
-	"github.com/housekeep-sql/housekeep/internal/jobs/staging"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/reconcile"
 	"github.com/housekeep-sql/housekeep/result"
@@ -50,13 +49,12 @@ func (n *night) work(ctx context.Context, _ *run) error {
 	if err := n.resolve(ctx); err != nil {
 		return err
 	}
+	if err := n.staging(ctx); err != nil {
+		return err
+	}
 	sources := n.sources(nil)
 	defer sources.Close()
 	for _, units := range [][]job.Unit{
-		unitsOf(n, result.JobStaging, n.rules.Staging, func(t policy.Target[policy.Staging]) job.Unit {
-			n.override(&t.Rule.Rule)
-			return staging.Unit(t)
-		}),
 		unitsOf(n, result.JobRetention, n.rules.Retention, func(t policy.Target[policy.Retention]) job.Unit {
 			return retention.Unit(n.retention(t))
 		}),
@@ -85,14 +83,7 @@ func (n *night) work(ctx context.Context, _ *run) error {
 // resolve reads the catalog again, since taking the lease may have settled what an earlier run left.
 func (n *night) resolve(ctx context.Context) error {
 	if n.Apply {
-		reader, err := n.exec.Reader(ctx)
-		if err == nil {
-			err = n.warehouse.list(ctx, reader)
-		}
-		if err == nil {
-			n.rules, err = n.Policy.Resolve(n.warehouse.Catalog)
-		}
-		if err != nil {
+		if _, err := n.refresh(ctx); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/executor"
 	"github.com/housekeep-sql/housekeep/internal/job"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/source"
 	"github.com/housekeep-sql/housekeep/internal/words"
@@ -92,6 +93,7 @@ func (r *run) prepare(ctx context.Context, c command) (config executor.Config, e
 	r.shared = &job.Run{Ledger: w.Ledger, Tables: job.NewTables(), Progress: r.progress}
 	r.shared.Archives = archive.NewShelf(r.Policy.Archive)
 	r.shared.Checking = r.checking
+	r.shared.Gates = append(r.shared.Gates, pipeline.Gate())
 	if r.shared.Started, err = w.Now(ctx); err != nil {
 		return config, err
 	}

@@ -73,6 +73,9 @@ type DDL struct {
 	// For CreatePartitions it is the rows that may be moved into them.
 	Spare        Pred
 	Columns, Key []Column
+	// From and SQL are for Create and Swap.
+	From *Table
+	SQL  []Raw
 	// Archived, if set, has the receipt of each of Parts. Any other, under the lock, is ErrChanged.
 	Archived map[Name]Receipt
 }

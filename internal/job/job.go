@@ -20,6 +20,8 @@ type Unit struct {
 	Urgent bool
 	// Exclusive units on one table take turns, even across runs that hold different leases.
 	Exclusive bool
+	// OfLoad units are a load's own work, which loads in progress do not bar.
+	OfLoad bool
 	// Plan looks at the table and hands its tasks to View.Do, one at a time, so
 	// each is planned after the last has run. Its error becomes a step.
 	Plan func(context.Context, *View) error

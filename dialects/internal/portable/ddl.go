@@ -28,6 +28,8 @@ func (s *Session) Statements(q *Q, ddl db.DDL) []string {
 		if s.e.DDL(q, ddl) == nil {
 			return []string{"ALTER TABLE " + q.Name(ddl.Table.Name) + " RENAME TO " + s.e.Quote(ddl.To.Table)}
 		}
+	case db.Create, db.Swap:
+		return s.loadStatements(q, ddl)
 	case db.Drop:
 		return []string{"DROP TABLE " + q.Name(ddl.Table.Name)}
 	}
@@ -66,7 +68,7 @@ func (s *Session) Measure(ctx context.Context, ddl db.DDL) (db.Removed, error) {
 	rows := db.Rows{Table: ddl.Table}
 	var gone db.Removed
 	switch ddl.Kind {
-	case db.Truncate, db.Drop:
+	case db.Truncate, db.Drop, db.Swap:
 		gone.Rows, gone.Bytes = ddl.Table.Rows, ddl.Table.Bytes
 	case db.DropPartitions, db.DropDetached:
 		rows.Only = ddl.Partitions
@@ -105,6 +107,9 @@ func (s *Session) Locked(ctx context.Context, ddl db.DDL, premise func(db.Reader
 	}
 	q := s.NewQ()
 	if err := s.DoAll(ctx, q, s.Statements(q, ddl)...); err != nil {
+		if ddl.Kind == db.Create {
+			err = Verbatim(err)
+		}
 		return db.Removed{}, err
 	}
 	return gone, nil
