@@ -29,6 +29,9 @@ func (r *reconciler) trustSource(ctx context.Context) error {
 			return err
 		}
 	}
+	if t.Has(db.TraitMayHide) && !r.rule.Accepts(result.GuardHiddenRows) {
+		job.Warn(r.step, "policies_unknown", "this user cannot see whether a policy hides or masks rows of %s; hidden rows would look deleted", r.src.Name)
+	}
 	if r.src.File != nil {
 		job.Warn(r.step, "export_age", "rows loaded since %s was written, at %s, look like orphans", r.src.Name, words.Time(r.src.File.Written.UTC().Truncate(time.Second)))
 	}
@@ -141,4 +144,3 @@ func (r *reconciler) judge(ctx context.Context, orphans *selection) (err error) 
 	return job.Refuse(result.GuardMaxOrphans, "%s, which is over the limit of %s; check that the source is fully loaded and that the key is right",
 		r.step.Reason, limit).Unless("--max-orphans %d", orphans.rows)
 }
-

@@ -54,7 +54,9 @@ func (r *reconciler) cure(forDatabase, forFile string) string {
 
 func isText(c db.Column) bool { return c.Class == db.Text || c.Class == db.Enum }
 
-func (r *reconciler) textFromFile() bool { return r.src.File != nil && slices.ContainsFunc(r.key, isText) }
+func (r *reconciler) textFromFile() bool {
+	return r.src.File != nil && slices.ContainsFunc(r.key, isText)
+}
 
 // nearMisses refuses a file in which a spreadsheet seems to have respelled keys, as it makes 7 of 007.
 func (r *reconciler) nearMisses(ctx context.Context, diff keys.Diff) error {

@@ -157,7 +157,9 @@ func (r *reconciler) move(ctx context.Context, removal *job.Removal, orphans sel
 	}
 	task := removal.Task(*r.step, r.rows)
 	r.limit(&task, r.rows, orphans, false)
-	task.Verify = func(ctx context.Context, step *result.Step) error { return r.explainStayers(ctx, step, removal, orphans) }
+	task.Verify = func(ctx context.Context, step *result.Step) error {
+		return r.explainStayers(ctx, step, removal, orphans)
+	}
 	// A longer list is not worth carrying through the rest of a dry run.
 	if r.v.DryRun && (orphans.list == nil || orphans.list.Keys <= maxBatch) {
 		err := orphans.each(r, func(test db.Pred) error {

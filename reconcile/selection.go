@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
@@ -11,6 +12,14 @@ import (
 
 // maxBatch is the most keys in one statement.
 const maxBatch = 10_000
+
+// batchFor is larger for a table whose every statement has a price, and bounded only by memory.
+func batchFor(t *db.Table) int {
+	if t.Has(db.TraitSetBased) {
+		return 25 * maxBatch
+	}
+	return maxBatch
+}
 
 // selection is some rows of the warehouse: by a list of their keys, or else by a condition.
 type selection struct {
@@ -31,7 +40,7 @@ func (s selection) each(r *reconciler, f func(db.Pred) error) error {
 	if s.list == nil {
 		return f(s.where)
 	}
-	for items, err := range s.list.Chunks(maxBatch) {
+	for items, err := range s.list.Chunks(min(batchFor(r.rows.Table), 10*maxBatch)) {
 		if err == nil {
 			err = f(db.In{Columns: r.key, Keys: keys.Of(items), Exact: true})
 		}
@@ -56,7 +65,7 @@ func (r *reconciler) translate(list []db.Key, from keys.Side) (translated []db.K
 func (r *reconciler) present(ctx context.Context, list []db.Key) ([]bool, error) {
 	asked, at := r.translate(list, keys.Warehouse)
 	present := make([]bool, len(list))
-	for chunk := range slices.Chunk(asked, maxBatch) {
+	for chunk := range slices.Chunk(asked, min(batchFor(r.src.Rows.Table), 10*maxBatch)) {
 		found, err := r.src.Match(ctx, r.src.Rows, r.src.Key, chunk)
 		if err != nil {
 			return nil, r.src.Blame(err)
@@ -70,7 +79,7 @@ func (r *reconciler) present(ctx context.Context, list []db.Key) ([]bool, error)
 }
 
 func (r *reconciler) absent(ctx context.Context, list *keys.List) (selection, error) {
-	list, err := list.Filter(maxBatch, func(items []keys.Item) ([]bool, error) {
+	list, err := list.Filter(batchFor(r.src.Rows.Table), func(items []keys.Item) ([]bool, error) {
 		answers, err := r.present(ctx, keys.Of(items))
 		for i := range answers {
 			answers[i] = !answers[i]
@@ -84,15 +93,15 @@ func (r *reconciler) absent(ctx context.Context, list *keys.List) (selection, er
 func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bool) {
 	op := &task.Rows[0]
 	if s.list != nil {
-		op.MaxBatch, op.Window = maxBatch, db.Gap("a batch of keys: "+db.List(r.key))
+		op.MaxBatch, op.Window = batchFor(rows.Table), db.Gap("a batch of keys: "+db.List(r.key))
 		op.Parts = func(each func(db.Pred) error) error { return s.each(r, each) }
 		op.Walk = func(context.Context) (db.Walker, error) {
 			return &keyWalker{r: r, cursor: s.list.Cursor(), trusted: trusted}, nil
 		}
-		if !rows.Table.IsIndexed(r.key) {
+		if needsIndex(rows.Table, r.key) {
 			job.Warn(&task.Step, "no_index", "no index starts with %s, so every batch reads the whole table", db.List(r.key))
 		}
-		if t := r.src.Rows.Table; !trusted && t.Kind == db.KindTable && t.Indexes != nil && !t.IsIndexed(r.src.Key) {
+		if t := r.src.Rows.Table; !trusted && needsIndex(t, r.src.Key) {
 			job.Warn(&task.Step, "no_index", "no index of %s starts with %s, so the check before every batch reads all of it", r.src.Name, db.List(r.src.Key))
 		}
 		return
@@ -112,6 +121,11 @@ func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bo
 	}
 }
 
+// needsIndex is false of a table that is read in a moment anyway.
+func needsIndex(t *db.Table, key []db.Column) bool {
+	return t.Kind == db.KindTable && t.Rows > maxBatch && !t.Has(db.TraitSetBased) && !t.IsIndexed(key)
+}
+
 // keyWalker yields batches of keys, each checked at the source just before it is used.
 type keyWalker struct {
 	r       *reconciler
@@ -122,12 +136,16 @@ type keyWalker struct {
 }
 
 func (w *keyWalker) Window(ctx context.Context, n int) (_ db.Pred, err error) {
+	most := int64(n)
+	if t := w.r.rows.Table; t.Has(db.TraitSetBased) && *w.r.v.Limits.BatchSize == 0 {
+		n, most = batchFor(t), math.MaxInt64
+	}
 	if w.pending, err = w.cursor.Fill(w.pending, n); err != nil || len(w.pending) == 0 {
 		return nil, err
 	}
 	// A batch is sized in rows, and a key may have many.
 	var rows int64
-	for w.taken = 0; w.taken < len(w.pending) && rows < int64(n); w.taken++ {
+	for w.taken = 0; w.taken < len(w.pending) && rows < most; w.taken++ {
 		rows += w.pending[w.taken].Rows
 	}
 	batch := keys.Of(w.pending[:w.taken])

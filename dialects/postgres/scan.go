@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
@@ -43,7 +44,7 @@ func (s *session) scanPages(ctx context.Context, rows db.Rows, columns []db.Colu
 		to := h.after(from, scanPages)
 		q := s.NewQ()
 		packed := q.Refs(rows.Table, columns, func(ref string, c db.Column) string { return "array_agg(" + s.Read(ref, c) + ")" })
-		text, args := q.Final("SELECT count(*), " + packed + " FROM " + q.Target(rows.Table) + q.Where(rows.And(window(from, to))))
+		text, args := q.Final("SELECT " + packed + " FROM " + q.Target(rows.Table) + q.Where(rows.And(window(from, to))))
 		err = s.Clean(ctx, s.native(func(conn *pgx.Conn) error { return readPacked(ctx, conn, text, args, emit) }))
 		from = to
 	}
@@ -51,21 +52,21 @@ func (s *session) scanPages(ctx context.Context, rows db.Rows, columns []db.Colu
 }
 
 func readPacked(ctx context.Context, conn *pgx.Conn, text string, args []any, emit func(db.Block) error) error {
-	const header, binary = 20, 1
+	const lengthAt, header = 12, 20
 	params := make([][]byte, len(args))
 	for i, arg := range args {
 		params[i] = fmt.Append([]byte{}, arg)
 	}
-	reader := conn.PgConn().ExecParams(ctx, text, params, nil, nil, []int16{binary})
+	reader := conn.PgConn().ExecParams(ctx, text, params, nil, nil, []int16{pgx.BinaryFormatCode})
 	var err error
-	if reader.NextRow() {
+	// The arrays are NULL where the range has no row.
+	if reader.NextRow() && reader.Values()[0] != nil {
 		values := reader.Values()
-		if block := (db.Block{Rows: int(db.Value(values[0]).Int())}); block.Rows > 0 {
-			for _, packed := range values[1:] {
-				block.Columns = append(block.Columns, packed[header:])
-			}
-			err = emit(block)
+		block := db.Block{Rows: int(binary.BigEndian.Uint32(values[0][lengthAt:]))}
+		for _, packed := range values {
+			block.Columns = append(block.Columns, packed[header:])
 		}
+		err = emit(block)
 	}
 	_, closeErr := reader.Close()
 	return errors.Join(closeErr, err)

@@ -78,7 +78,9 @@ func (f *File) read(use func(*bufio.Reader) error) error {
 	if head, _ := text.Peek(headBytes); bytes.IndexByte(head, '\n') < 0 {
 		text = bufio.NewReaderSize(transform.NewReader(text, runes.Map(returnToNewline)), headBytes)
 	}
-	if err := use(text); err != nil {
+	if err := use(text); errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%s is cut short; export it again", f.path)
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
 	return nil
@@ -144,7 +146,7 @@ func (f *File) records(visit func(record []string, line int) bool) error {
 			} else if parse, ok := errors.AsType[*csv.ParseError](err); ok {
 				return fmt.Errorf("line %d: %w; export the file again, with quotes around such values and doubled inside them", h.line+parse.StartLine, parse.Err)
 			} else if err != nil {
-				return fmt.Errorf("%w; the file may be cut short", err)
+				return err
 			}
 			line, _ := r.FieldPos(0)
 			line += h.line

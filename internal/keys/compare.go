@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/bits"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -29,8 +30,21 @@ type Diff struct {
 	Extra      *List
 }
 
-// Compare goes through the sets part by part.
+// Compare leaves the sets as they are, to be added to and compared again.
 func Compare(ctx context.Context, s Sets) (Diff, error) {
+	all := []*Set{s.Source, s.Also, s.Missing, s.Found}
+	if s.Also == nil && !slices.ContainsFunc(all, func(set *Set) bool { return set != nil && set.dense == nil }) {
+		return compareBitmaps(ctx, s)
+	}
+	for _, set := range all {
+		if err := set.scatter(ctx); err != nil {
+			return Diff{}, err
+		}
+	}
+	return compareParts(ctx, s)
+}
+
+func compareParts(ctx context.Context, s Sets) (Diff, error) {
 	store := s.Source.store
 	columns := s.Source.codec.Columns
 	orders := [3]order{columns[Warehouse], columns[Warehouse], columns[Source]}

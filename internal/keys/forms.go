@@ -137,6 +137,10 @@ type moment struct {
 
 func (f moment) canonical(to []byte, side Side, v db.Value) ([]byte, bool) {
 	text := strings.TrimSpace(string(v))
+	// With the year first, slashes leave no doubt about the order.
+	if len(text) > 4 && text[4] == '/' {
+		text = strings.Replace(text, "/", "-", 2)
+	}
 	t, ok := db.ParseTime(text, time.UTC)
 	if f.pair[side].Class == db.Instant || len(text) > len(db.DayLayout) && strings.ContainsAny(text[len(db.DayLayout):], "Z+-") {
 		_, offset := t.In(f.zone).Zone()

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
@@ -26,13 +27,19 @@ type Set struct {
 	side     Side
 	withKeys bool
 	parts    [parts]stream
+	// dense holds the keys in place of parts, for as long as they suit it.
+	dense *bitmap
 
 	canonical, key []byte
 }
 
 // NewSet is empty. Only a set with keys can have them listed.
 func (s *Store) NewSet(c *Codec, side Side, withKeys bool) *Set {
-	return &Set{store: s, codec: c, side: side, withKeys: withKeys}
+	set := &Set{store: s, codec: c, side: side, withKeys: withKeys}
+	if len(c.forms) == 1 && c.Columns[Warehouse][0].Class == db.Integer && c.Columns[Source][0].Class == db.Integer {
+		set.dense = &bitmap{pages: map[uint64]*page{}}
+	}
+	return set
 }
 
 // Readable counts the rows that are keys.
@@ -83,6 +90,16 @@ func spellsNull(v db.Value) bool {
 
 // addPlain is the common case: one column whose bytes are its value.
 func (s *Set) addPlain(column db.Vector) error {
+	if s.dense != nil {
+		var nulls int64
+		column, nulls = s.dense.add(column, s.withKeys && s.side == Warehouse)
+		if s.Null += nulls; len(column) == 0 {
+			return nil
+		}
+		if err := s.scatter(context.Background()); err != nil {
+			return err
+		}
+	}
 	for len(column) > 0 {
 		v, rest := column.Next()
 		if v == nil {
@@ -93,6 +110,16 @@ func (s *Set) addPlain(column db.Vector) error {
 		column = rest
 	}
 	return nil
+}
+
+// scatter moves the keys out of the bitmap, into the parts.
+func (s *Set) scatter(ctx context.Context) error {
+	if s == nil || s.dense == nil {
+		return nil
+	}
+	dense := s.dense
+	s.dense = nil
+	return dense.each(ctx, nil, s.addPlain)
 }
 
 // AddKey takes one row.

@@ -1,0 +1,117 @@
+package keys
+
+import (
+	"context"
+	"encoding/binary"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+const (
+	pageBits = 16
+	// A bitmap has at most 16 MB of pages, and past the first few they must average sparsestPage keys.
+	freePages, maxPages, sparsestPage = 256, 2048, 64
+)
+
+type page [1 << pageBits / 64]uint64
+
+// bitmap holds integers that lie close together, which most keys do, with no hashing and no disk.
+type bitmap struct {
+	pages map[uint64]*page
+	keys  int
+}
+
+// add takes values until one does not suit a bitmap, and returns the rest. With counted, no value may repeat.
+func (b *bitmap) add(column db.Vector, counted bool) (rest db.Vector, nulls int64) {
+	const width = 4 + 8
+	var current *page
+	var number uint64
+	for len(column) > 0 {
+		if column[0] != 0 {
+			column, nulls = column[4:], nulls+1
+			continue
+		}
+		n := binary.BigEndian.Uint64(column[4:])
+		if current == nil || n>>pageBits != number {
+			number = n >> pageBits
+			if current = b.page(number); current == nil {
+				break
+			}
+		}
+		word, bit := &current[uint16(n)/64], uint64(1)<<(n%64)
+		if counted && *word&bit != 0 {
+			break
+		}
+		*word |= bit
+		b.keys++
+		column = column[width:]
+	}
+	return column, nulls
+}
+
+// page is nil when another would make the bitmap too large or too sparse.
+func (b *bitmap) page(number uint64) *page {
+	p, n := b.pages[number], len(b.pages)
+	if p == nil && (n < freePages || n < maxPages && b.keys >= n*sparsestPage) {
+		p = new(page)
+		b.pages[number] = p
+	}
+	return p
+}
+
+// each visits in order the keys of the bits that pick returns for each word. A key is valid only during its call.
+func (b *bitmap) each(ctx context.Context, pick func(number uint64, i int, word uint64) uint64, visit func(db.Key) error) error {
+	var key db.Key
+	for _, number := range slices.Sorted(maps.Keys(b.pages)) {
+		for i, word := range b.pages[number] {
+			if word != 0 && pick != nil {
+				word = pick(number, i, word)
+			}
+			for ; word != 0; word &= word - 1 {
+				key = key[:0].AppendInt(int64(number<<pageBits | uint64(i*64+bits.TrailingZeros64(word))))
+				if err := visit(key); err != nil {
+					return err
+				}
+			}
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// wordOf is zero where a set has no such page, or there is no set.
+func wordOf(s *Set, number uint64, i int) uint64 {
+	if s == nil {
+		return 0
+	}
+	if p := s.dense.pages[number]; p != nil {
+		return p[i]
+	}
+	return 0
+}
+
+// compareBitmaps is Compare for sets that are all still bitmaps.
+func compareBitmaps(ctx context.Context, s Sets) (d Diff, err error) {
+	list := func(from *Set, pick func(number uint64, i int, word uint64) uint64) *List {
+		l := s.Source.store.NewList()
+		if from != nil && err == nil {
+			err = from.dense.each(ctx, pick, func(key db.Key) error { return l.Append(Item{key, 1}) })
+		}
+		return l
+	}
+	d.Missing = list(s.Missing, func(number uint64, i int, word uint64) uint64 { return word &^ wordOf(s.Source, number, i) })
+	d.Found = list(s.Found, func(number uint64, i int, word uint64) uint64 { return word & wordOf(s.Source, number, i) })
+	d.Extra = list(s.Source, func(number uint64, i int, word uint64) uint64 {
+		word &^= wordOf(s.Missing, number, i) | wordOf(s.Found, number, i)
+		if d.SourceOnly += int64(bits.OnesCount64(word)); !s.Source.withKeys {
+			return 0
+		}
+		return word
+	})
+	return d, err
+}
