@@ -57,25 +57,33 @@ type database struct {
 	pool  *sql.DB
 }
 
-func (b *bench) postgres() *database {
-	s := b.server("postgres")
-	d := b.newDatabase(s, " WITH (FORCE)")
+func (b *bench) postgres() *database { return b.newPostgres("") }
+
+// clone copies a PostgreSQL database's files, which is quicker than loading it twice.
+func (d *database) clone() *database {
+	d.pool.SetMaxIdleConns(0)
+	defer d.pool.SetMaxIdleConns(2)
+	return d.b.newPostgres(" TEMPLATE " + d.name + " STRATEGY FILE_COPY")
+}
+
+func (b *bench) newPostgres(createOptions string) *database {
+	d := b.newDatabase(b.server("postgres"), createOptions, " WITH (FORCE)")
 	d.audit = "housekeep_audit"
 	return d
 }
 
 func (b *bench) mariadb() *database {
 	s := b.server("mysql")
-	d := b.newDatabase(s, "")
+	d := b.newDatabase(s, "", "")
 	d.audit = d.name + "_audit"
 	b.cleanup(func() { _, _ = s.admin.ExecContext(context.Background(), "DROP DATABASE IF EXISTS "+d.audit) })
 	return d
 }
 
-func (b *bench) newDatabase(s *server, dropOptions string) *database {
+func (b *bench) newDatabase(s *server, createOptions, dropOptions string) *database {
 	d := &database{b: b, name: "hk" + strings.ToLower(rand.Text()[:10]), url: s.url}
 	d.url.Path = "/" + d.name
-	_, err := s.admin.ExecContext(b.ctx, "CREATE DATABASE "+d.name)
+	_, err := s.admin.ExecContext(b.ctx, "CREATE DATABASE "+d.name+createOptions)
 	b.must(err)
 	b.cleanup(func() { _, _ = s.admin.ExecContext(context.Background(), "DROP DATABASE "+d.name+dropOptions) })
 	d.pool, err = provision.Open(d.url)

@@ -22,18 +22,36 @@ var (
 )
 
 func init() {
-	register("reconcile/integer", func(b *bench) { findOrphans(b, denseKeys, b.postgres(), b.postgres(), 5_000_000, 1) })
-	register("reconcile/mariadb", func(b *bench) { findOrphans(b, denseKeys, b.postgres(), b.mariadb(), 5_000_000, 1.25) })
-	register("reconcile/uuid", func(b *bench) { findOrphans(b, uuidKeys, b.postgres(), b.postgres(), 2_000_000, 1.25) })
-	register("reconcile/sparse", func(b *bench) { findOrphans(b, sparseKeys, b.postgres(), b.postgres(), 2_000_000, 1.25) })
-	register("reconcile/text", func(b *bench) { findOrphans(b, textKeys, b.postgres(), b.postgres(), 2_000_000, 2) })
-	register("reconcile/composite", func(b *bench) { findOrphans(b, compositeKeys, b.postgres(), b.postgres(), 2_000_000, 2) })
+	register("reconcile/integer", withinPostgres(denseKeys, 5_000_000, 1))
+	register("reconcile/mariadb", func(b *bench) {
+		n, warehouse, source := b.scaled(5_000_000), b.postgres(), b.mariadb()
+		loadKeys(warehouse, denseKeys, n, "true")
+		loadKeys(source, denseKeys, n, "i % 1000 <> 0")
+		findOrphans(b, denseKeys, warehouse, source, n, 1.25)
+	})
+	register("reconcile/uuid", withinPostgres(uuidKeys, 2_000_000, 1.25))
+	register("reconcile/sparse", withinPostgres(sparseKeys, 2_000_000, 1.25))
+	register("reconcile/text", withinPostgres(textKeys, 2_000_000, 2))
+	register("reconcile/composite", withinPostgres(compositeKeys, 2_000_000, 2))
+}
+
+func withinPostgres(k keyShape, rows int, limit float64) func(*bench) {
+	return func(b *bench) {
+		n, warehouse := b.scaled(rows), b.postgres()
+		loadKeys(warehouse, k, n, "true")
+		source := warehouse.clone()
+		source.exec("DELETE FROM orders WHERE total % 1000 = 0", "VACUUM (FREEZE) orders", "CHECKPOINT")
+		findOrphans(b, k, warehouse, source, n, limit)
+
+		none := warehouse.housekeep("reconcile", "orders", "--source", source.url.String(), "--source-where", "1 = 0", "--accept", "empty_source")
+		b.memoryUnder(keyMemoryMB, "List them when every row is an orphan", b.raceFor(1, listingAll(b, "all orphans", none, n))[0])
+	}
 }
 
 // loadKeys makes the table orders from the numbers 1 to n that meet a condition.
 func loadKeys(d *database, k keyShape, n int, where string) {
 	create := "CREATE TABLE orders (" + k.columns + ", total int, note varchar(40)"
-	fill := "INSERT INTO orders SELECT " + k.values + ", i % 9973, 'an order of ordinary width' FROM "
+	fill := "INSERT INTO orders SELECT " + k.values + ", i, 'an order of ordinary width' FROM "
 	if d.url.Scheme == "mysql" {
 		d.exec(create+", PRIMARY KEY ("+k.key+"))", fmt.Sprintf("%s(SELECT seq AS i FROM seq_1_to_%d) n WHERE %s", fill, n, where), "ANALYZE TABLE orders")
 		return
@@ -53,10 +71,7 @@ func dumpKeys(d *database, k keyShape) command {
 	return c
 }
 
-func findOrphans(b *bench, k keyShape, warehouse, source *database, rows int, limit float64) {
-	n := b.scaled(rows)
-	loadKeys(warehouse, k, n, "true")
-	loadKeys(source, k, n, "i % 1000 <> 0")
+func findOrphans(b *bench, k keyShape, warehouse, source *database, n int, limit float64) {
 	// The timed dumps go to the null device, so their output is counted once, here.
 	counted := dumpKeys(source, k)
 	counted.argv, counted.discard = append([]string{"sh", "-c", `"$@" | wc -l`, "sh"}, counted.argv...), false
@@ -77,7 +92,4 @@ func findOrphans(b *bench, k keyShape, warehouse, source *database, rows int, li
 	})
 	from := map[string]string{"postgres": "PostgreSQL", "mysql": "MariaDB"}[source.url.Scheme]
 	b.atMost(limit, fmt.Sprintf("Find 0.1%% orphans among %s %s keys, %s to PostgreSQL", words.Number(int64(n)), k.name, from), m[0], "both keys dumped", m[1])
-
-	none := warehouse.housekeep("reconcile", "orders", "--key", k.key, "--source", source.url.String(), "--source-where", "1 = 0", "--accept", "empty_source")
-	b.memoryUnder(keyMemoryMB, "List them when every row is an orphan", b.raceFor(1, listingAll(b, "all orphans", none, n))[0])
 }

@@ -46,10 +46,20 @@ func moveOrphans(b *bench) {
 			"--limit", "10000", "--commit-each", "--bulk-insert", "--bulk-delete", "--no-check-charset", "--no-version-check"}}},
 	})
 	b.faster(2, fmt.Sprintf("Compare %s keys and move %s orphans, on MariaDB", words.Number(int64(n)), words.Number(int64(n/10))), m[0], "pt-archiver", m[1])
+
+	// The least that the server must do: no batches, no second look at the source, no journal.
+	bare := b.raceFor(1, contender{name: "plain SQL", reset: reset, check: movedTo("archived"), run: func() measure {
+		m := b.once(dumpKeys(warehouse, denseKeys), dumpKeys(source, denseKeys))
+		m.time += b.once(warehouse.client("BEGIN", "INSERT INTO archived SELECT o.* FROM gone STRAIGHT_JOIN orders o USING (id) FOR UPDATE",
+			"DELETE o FROM gone STRAIGHT_JOIN orders o USING (id)", "COMMIT")).time
+		return m
+	}})[0]
+	b.record(figure{work: "The same", ours: m[0].String(), against: "both keys dumped, then one INSERT and one DELETE: " + seconds(bare.time),
+		ratio: fmt.Sprintf("%.2fx", m[0].time.Seconds()/bare.time.Seconds())})
 }
 
 func moveEveryRow(b *bench) {
-	n, warehouse, source := b.scaled(2_000_000), b.postgres(), b.postgres()
+	n, warehouse, source := b.scaled(1_000_000), b.postgres(), b.postgres()
 	loadKeys(warehouse, compositeKeys, n, "true")
 	loadKeys(source, compositeKeys, 1, "false")
 	source.exec("INSERT INTO orders (id, line) VALUES (-1, 0)")
