@@ -153,9 +153,19 @@ func dropFree(r db.Reader, held ledger.Cover) archive.Edit {
 func expireValues(ctx context.Context, v *job.View, rule ledger.Expiry, removed []job.FileOp) error {
 	s := &sweep{v: v, step: v.Step(result.ActionRewriteArchive)}
 	var checked []ledger.Archive
-	err := s.each(ctx, func(a ledger.Archive) error {
+	live, err := v.Table(ctx, v.Unit.Table)
+	if err != nil && !errors.Is(err, db.ErrMissing) {
+		return err
+	}
+	err = s.each(ctx, func(a ledger.Archive) error {
+		if v.DryRun && slices.ContainsFunc(removed, func(op job.FileOp) bool { return op.File.File == a.File && op.Edit == nil }) {
+			return nil
+		}
+		if err := renamed(rule, a, live); err != nil {
+			s.failures = append(s.failures, err)
+		}
 		scrub, err := archive.NewScrub(a, rule, v.Now)
-		if err != nil || !scrub.MayBeDue() || v.DryRun && slices.ContainsFunc(removed, func(op job.FileOp) bool { return op.File.File == a.File && op.Edit == nil }) {
+		if err != nil || !scrub.MayBeDue() {
 			return err
 		}
 		held, err := v.HeldInArchive(ctx, a)
@@ -191,4 +201,17 @@ func expireValues(ctx context.Context, v *job.View, rule ledger.Expiry, removed 
 	s.step.Columns = slices.Compact(s.step.Columns)
 	s.step.Reason = "archived values of " + words.Some(s.step.Columns) + " have expired"
 	return s.submit(ctx)
+}
+
+// renamed refuses to pass over a column of a file that may be an expiring one under an earlier name.
+func renamed(rule ledger.Expiry, a ledger.Archive, live *db.Table) error {
+	if live == nil {
+		return nil
+	}
+	old, now, found := rule.Suspect(a.Table(), live)
+	if !found {
+		return nil
+	}
+	return job.Refuse(result.GuardColumn, `%s expires, and %s has no such column, but has %s, which %s no longer has; if it is the same column, say so, and if not, write "was: []"`,
+		now, a.URL(), old, a.Of).Unless("%s: {keep: ..., was: %s}", now, old)
 }

@@ -1,0 +1,118 @@
+package provision
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// fromConda is a program on PATH, or else from a conda-forge package in the cache.
+func fromConda(ctx context.Context, program, pkg string, log io.Writer) (string, error) {
+	sources := []source{{}, {entry: pkg, folders: []string{"bin", "Library/bin"}, description: pkg + " from conda-forge", install: conda(pkg)}}
+	name := func(source) string { return program }
+	if _, path := findInstalled(ctx, sources, name); path != "" {
+		return path, nil
+	}
+	_, path, err := installAny(ctx, sources, name, log)
+	return path, err
+}
+
+// DuckDB is the command that runs the SQL given after it, with no extension to fetch or load.
+func DuckDB(ctx context.Context, log io.Writer) ([]string, error) {
+	path, err := fromConda(ctx, "duckdb", "duckdb-cli", log)
+	return []string{path, "-init", os.DevNull, "-batch", "-bail", "-list", "-noheader", "-nullvalue", "NULL",
+		"-cmd", "SET autoinstall_known_extensions = false; SET autoload_known_extensions = false; SET threads = 1", "-c"}, err
+}
+
+// S3 is SeaweedFS on loopback, with one empty bucket.
+type S3 struct {
+	Endpoint, Bucket, AccessKey, SecretKey string
+	Client                                 *s3.Client
+	stops                                  []func()
+}
+
+// Stop ends the server and removes its files.
+func (s *S3) Stop() {
+	for _, stop := range slices.Backward(s.stops) {
+		stop()
+	}
+	s.stops = nil
+}
+
+// StartS3 starts a server. Call Stop, even after an error.
+func StartS3(ctx context.Context, log io.Writer) (*S3, error) {
+	s := &S3{Bucket: "archive", AccessKey: rand.Text(), SecretKey: rand.Text()}
+	program, err := fromConda(ctx, "weed", "seaweedfs", log)
+	if err != nil {
+		return s, err
+	}
+	// Another process can take one of its ports between the choice and the bind.
+	for range portAttempts {
+		s.Stop()
+		if err = s.start(ctx, program); err == nil {
+			break
+		}
+	}
+	return s, err
+}
+
+func (s *S3) start(ctx context.Context, program string) error {
+	dir, err := folder("seaweedfs", &s.stops)
+	if err != nil {
+		return err
+	}
+	users := filepath.Join(dir, "users.json")
+	const identities = `{"identities": [{"name": "housekeep", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List"]}]}`
+	if err := errors.Join(os.WriteFile(users, fmt.Appendf(nil, identities, s.AccessKey, s.SecretKey), 0o600), handOver(dir, users)); err != nil {
+		return err
+	}
+	argv := []string{
+		program, "-logtostderr=true", "server", "-dir=" + dir, "-ip=" + loopback, "-ip.bind=" + loopback, "-master.telemetry=false", "-master.peers=none",
+		"-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0", "-s3", "-s3.config=" + users, "-s3.port.iceberg=0",
+		"-filer.localSocket=" + filepath.Join(dir, "filer"), "-s3.localSocket=" + filepath.Join(dir, "s3"),
+	}
+	var port string
+	for _, part := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc", "s3.port"} {
+		if port, err = freePort(ctx); err != nil {
+			return err
+		}
+		argv = append(argv, "-"+part+"="+port)
+	}
+	p, err := spawn(dir, syscall.SIGKILL, argv)
+	if err != nil {
+		return err
+	}
+	s.stops, s.Endpoint = append(s.stops, p.stop), "http://"+net.JoinHostPort(loopback, port)
+	// Made from options alone, the client reads no settings and asks no metadata service.
+	s.Client = s3.New(s3.Options{
+		Region: "us-east-1", BaseEndpoint: &s.Endpoint, UsePathStyle: true, RetryMaxAttempts: 1,
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: s.AccessKey, SecretAccessKey: s.SecretKey}, nil
+		}),
+	})
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		if _, err = s.Client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &s.Bucket}); err == nil {
+			return nil
+		}
+		select {
+		case <-p.done:
+			return p.explain(errors.New("exited before it was ready"))
+		case <-ctx.Done():
+			return p.explain(err)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
