@@ -7,7 +7,7 @@ import (
 )
 
 // withoutField removes a field from a document, or replaces its value, also
-// inside arrays. Every other byte of a value stays. A broken document that
+// inside arrays. Other values keep their text and their order. A broken document that
 // mentions the field is emptied, because nothing shows where the field ends.
 func withoutField(document []byte, path []string, set *string) (_ []byte, found bool) {
 	if !json.Valid(document) {

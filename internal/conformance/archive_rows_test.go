@@ -247,3 +247,30 @@ func TestArchiveOddNames(t *testing.T) {
 		w.wantCount(table, 1)
 	})
 }
+
+func TestArchiveRefusesATableThatCannotRollBack(t *testing.T) {
+	each(t, func(w *world) {
+		archiveEvents(w, 4)
+		w.exec("ALTER TABLE events ENGINE = MyISAM")
+		w.want(result.Refused, "apply", night).wantGuard("events", result.GuardTableKind)
+		w.wantCount("events", 4)
+	}, dbtest.MySQL)
+}
+
+func TestArchivePolicyMistakes(t *testing.T) {
+	each(t, func(w *world) {
+		archiveEvents(w, 2)
+		for top, text := range map[string]string{
+			"": "does not say where", "archive: true": "needs a url", "archive: {keep: 1 year}": "needs a url",
+			"archive: {url: a, keep: T0}": "no time", "archive: {uri: a}": "did you mean url",
+		} {
+			w.policy(top + "\n" + archiveRule)
+			w.want(result.Invalid, "plan").wantText(text)
+		}
+		// A dry run connects to no storage. It finds these although no row is due.
+		for url, text := range map[string]string{"gs://a/b": "s3://bucket/prefix", "~/a": "${HOME}", "${NO_SUCH}": "NO_SUCH is not set", "s3://a?regoin=x": "did you mean region"} {
+			w.policy("archive: {url: '" + url + "'}\n" + archiveRule)
+			w.want(result.Failed, "plan", "--as-of=2020-01-01").wantText("housekeep.yaml:", text)
+		}
+	}, dbtest.SQLite)
+}

@@ -27,7 +27,7 @@ type archiveBucket struct {
 	*world
 	server *provision.S3
 	prefix string
-	// meddle, if set, sees each answer to a request about a file with the ending, and may change it.
+	// meddle, if set, sees each answer and may change it.
 	meddle atomic.Pointer[func(*http.Response)]
 }
 

@@ -41,6 +41,12 @@ func (r *running) planArchive() error {
 	}
 	r.task.Rows = slices.Clone(r.task.Rows)
 	for i, op := range r.task.Rows {
+		for _, c := range op.Changes(op.Window) {
+			// A batch that took other rows than were archived must be undone.
+			if t := c.Rows.Table; c.Verb == db.Delete && t.Has(db.TraitNoRollback) {
+				return r.view.Changeable(r.step(), t, db.OnDelete, true)
+			}
+		}
 		r.task.Rows[i].Changes = func(window db.Pred) []job.Change {
 			changes := slices.Clone(op.Changes(window))
 			for i := range changes {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -88,6 +89,11 @@ func (s *S3) start(ctx context.Context, program string) error {
 			return err
 		}
 		argv = append(argv, "-"+part+"="+port)
+		// The server gives each gRPC port a socket too, in a folder that no flag changes.
+		if name, ok := strings.CutSuffix(part, ".port.grpc"); ok {
+			socket := fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%s.sock", name, port)
+			s.stops = append(s.stops, func() { _ = os.Remove(socket) })
+		}
 	}
 	p, err := spawn(dir, syscall.SIGKILL, argv)
 	if err != nil {
