@@ -91,6 +91,12 @@ func (p *planner) partitions(ctx context.Context, d *doomed, age db.Expired) (bu
 		if spared > 0 {
 			note = fmt.Sprintf("; rows that must stay keep %s", words.Count(spared, "old partition"))
 		}
+		old := len(free)
+		if free, err = p.archivable(ctx, step, free); err != nil {
+			return err
+		} else if len(free) < old {
+			note += fmt.Sprintf("; the rows of %s are archived in batches first", words.Count(old-len(free), "large partition"))
+		}
 		if free == nil {
 			return p.v.Submit(ctx, job.Task{Step: job.Kept(*step, "no partition to drop ends by %s%s", shown(age), note)})
 		}
@@ -177,7 +183,7 @@ func (p *planner) drop(ctx context.Context, step *result.Step, d *doomed, parts 
 		if p.needsLook(d, part) {
 			ddl.Spare = spare
 		}
-		if n := len(ops) - 1; n < 0 || len(ops[n].DDL.Partitions) == dropTogether || ops[n].DDL.Partitions[0].Parent != part.Parent || (ops[n].DDL.Spare == nil) != (ddl.Spare == nil) {
+		if n := len(ops) - 1; n < 0 || p.full(ops[n].DDL, part) || ops[n].DDL.Partitions[0].Parent != part.Parent || (ops[n].DDL.Spare == nil) != (ddl.Spare == nil) {
 			ops = append(ops, job.TableOp{DDL: ddl})
 		}
 		last := &ops[len(ops)-1].DDL

@@ -127,8 +127,14 @@ func (d *doomed) leave(ctx context.Context) error {
 
 // delete submits the step. nothing is its reason if no row goes.
 func (d *doomed) delete(ctx context.Context, nothing string) error {
-	if d.rule.Archives() && d.step.Action == result.ActionDeleteRows {
-		d.step.Action = result.ActionArchive
+	if d.rule.Archives() {
+		if d.step.Action == result.ActionDeleteRows {
+			d.step.Action = result.ActionArchive
+		}
+		// Also on a night when no row is due.
+		if err := d.v.Archives.Ready(); err != nil {
+			return err
+		}
 	}
 	var audit *job.Audit
 	if d.rule.Referenced == policy.MoveReferenced && d.t.ReferencedBy != nil {
