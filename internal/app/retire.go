@@ -23,6 +23,7 @@ func (r *run) judge(ctx context.Context, rules *policy.Resolved, pick func(db.Na
 	if err != nil {
 		return nil, err
 	}
+	r.used.watch.Recall(ctx, reader, r.used.from)
 	inv, err := r.take(ctx, reader, r.warehouse.Catalog, rules, r.used, pick)
 	if err == nil {
 		for _, warning := range inv.Warnings {

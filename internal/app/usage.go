@@ -45,12 +45,13 @@ func (r *run) sampled(ctx context.Context, c command) error {
 	if err != nil {
 		return err
 	}
+	nothingToJudge := c.name != "retire" && r.Policy.Retire.Tables == nil && r.used.retirements == nil
 	switch {
-	case !r.Apply && r.Policy.Retire.Tables == nil && r.used.retirements == nil && c.name != "retire", !judges && !r.used.watch.Begun():
+	case !r.Apply && nothingToJudge, !judges && !r.used.watch.Begun():
 		r.used = nil
 		return c.work(ctx, r)
 	case !r.Apply:
-		r.used.watch.Sample(ctx, reader, inventory.Reading{From: r.used.from})
+		r.used.watch.Sample(ctx, reader, inventory.Reading{})
 		return c.work(ctx, r)
 	}
 	r.sample(ctx)
@@ -67,7 +68,7 @@ func (r *run) sample(ctx context.Context) {
 		return
 	}
 	r.exec.Execute(ctx, []job.Unit{{Job: result.JobRetire, Table: r.warehouse.Ledger.Table("table_usage"), Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
-		r.used.watch.Sample(ctx, v.DB, inventory.Reading{From: r.used.from, Journalled: true, Own: own})
+		r.used.watch.Sample(ctx, v.DB, inventory.Reading{Journalled: true, Own: own})
 		if err := r.used.watch.Err(); err != nil {
 			return err
 		}

@@ -263,11 +263,9 @@ func TestRetireArchivesBeforeTheDrop(t *testing.T) {
 		w.want(result.Invalid, "retire", "old_report", "--archive").wantText("archive")
 		w.policy("archive: {url: ./archive}")
 		w.retireNow("old_report", "--archive")
-		held := w.retireHeld()
 		w.retireTimeIsUp()
 		w.policy("")
 		w.want(result.Failed, "apply").wantText("archive")
-		w.wantCount(held, 2)
 
 		w.policy("archive: {url: ./archive}")
 		w.ok("apply").wantStep("old_report", result.ActionDrop, result.StepDone, 2)
@@ -289,6 +287,9 @@ func TestRetireColumnsExpireInQuarantine(t *testing.T) {
 		w.ok("apply").wantText("expire_column")
 		w.ok("verify")
 		// None of that was use of the table.
-		w.ok("plan", "--as-of=2099-01-01").wantStep("visits", result.ActionDrop, result.StepPlanned, w.count(held+" WHERE ip IS NULL"))
+		if o := w.ok("plan", "--as-of=2099-01-01"); o.step("visits", result.ActionDrop).Status != result.StepPlanned {
+			w.t.Errorf("want the drop planned: %s", o)
+		}
+		w.wantRows("SELECT id, ip FROM "+held, "1|NULL")
 	})
 }

@@ -181,6 +181,9 @@ func TestRetireCounters(t *testing.T) {
 			t.Run("policy", func(t *testing.T) { retireByPolicy(retireWorld(t, s)) })
 			t.Run("own reads", func(t *testing.T) { retireOwnReads(retireWorld(t, s), !strings.HasSuffix(name, "userstat")) })
 			t.Run("blind spots", func(t *testing.T) { retireBlindSpots(retireWorld(t, s), strings.HasSuffix(name, "userstat")) })
+			if s.Engine == dbtest.MySQL {
+				t.Run("hidden view", func(t *testing.T) { retireHiddenView(retireWorld(t, s)) })
+			}
 			t.Run("reset", func(t *testing.T) { retireReset(retireWorld(t, s), strings.HasSuffix(name, "userstat")) })
 		})
 	}
@@ -269,6 +272,18 @@ func retireBlindSpots(w *world, countsRows bool) {
 	} else {
 		l.want("hollow", inventory.Used)
 	}
+}
+
+func retireHiddenView(w *world) {
+	w.retireTables("behind")
+	user, url := w.NewUser(w.t)
+	w.exec("CREATE VIEW report AS SELECT id FROM behind", "GRANT SELECT ON *.* TO "+user)
+	w.policy("")
+	w.ok("apply")
+	w.retireWatchedLong()
+	w.retireList(result.OK, "--warehouse", url).want("behind", inventory.Unknown, "cannot read the text of view")
+	w.exec("GRANT SHOW VIEW ON *.* TO " + user)
+	w.retireList(result.OK, "--warehouse", url).want("behind", inventory.Used, "report")
 }
 
 func retireReset(w *world, userstat bool) {

@@ -55,6 +55,7 @@ func (w *world) retireTimeIsUp() {
 // retireNow quarantines a table that has not been watched.
 func (w *world) retireNow(table string, flags ...string) outcome {
 	w.t.Helper()
+	w.retireFlush()
 	return w.ok(append([]string{"retire", table, "--apply", "--accept=unknown_use"}, flags...)...).wantStep(table, result.ActionQuarantine, result.StepDone, 0)
 }
 

@@ -14,7 +14,8 @@ type Surveyor interface {
 	Survey(ctx context.Context, names []Name) (map[Name]*Surveyed, error)
 	// Routines lists the code that is stored in the database.
 	Routines(ctx context.Context) ([]Routine, error)
-	// Usage is the engine's record of reads and writes. A history need not go back further than since.
+	// Usage is the engine's record of reads and writes. A history need not go back further than since,
+	// and with a zero since is not read at all: only counters must be sampled.
 	Usage(ctx context.Context, since time.Time) (Usage, error)
 	// Locate says where a table is stored, before it is dropped.
 	Locate(ctx context.Context, table *Table) (Site, error)

@@ -12,7 +12,6 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
 	"github.com/housekeep-sql/housekeep/internal/policy"
-	"github.com/housekeep-sql/housekeep/internal/words"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
@@ -48,6 +47,8 @@ type taking struct {
 	named map[db.Name][]*Table
 	// known are all the names that a policy may rightly use: the catalog's, and those of retired tables.
 	known []db.Name
+	// hidden are the routines and views whose text this user may not read. They could use any table.
+	hidden []string
 }
 
 // Take gathers the evidence and judges each table. Its queries do not grow with the number of tables.
@@ -220,18 +221,14 @@ func Attached(t *db.Table) (uses []Use) {
 
 func (k *taking) routines(ctx context.Context, c db.Catalog, names *index) error {
 	routines, err := c.Routines(ctx)
-	var hidden []string
 	for _, r := range routines {
-		if r.Text == "" {
-			hidden = append(hidden, r.What)
+		if r.Text == "" && !k.ignored(r.What) {
+			k.hidden = append(k.hidden, r.What)
 		}
 		found := findings{}
 		names.search([]byte(r.Text), 1, false, found)
 		maps.DeleteFunc(found, func(t *Table, _ *finding) bool { return t.Survey.Name == r.On })
 		found.report(Use{Evidence: Routine, Name: r.What})
-	}
-	if hidden != nil {
-		k.Warnings = append(k.Warnings, "this user cannot read the text of "+words.Some(hidden)+", so the tables that they use are not known")
 	}
 	return err
 }

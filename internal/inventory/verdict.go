@@ -85,6 +85,8 @@ func (k *taking) verdict(t *Table, gap string, window time.Time) (Verdict, strin
 		return Unknown, "some evidence could not be read; " + progress + written
 	case gap != "":
 		return Unknown, progress + ": " + gap + written
+	case k.hidden != nil:
+		return Unknown, fmt.Sprintf("%s: this user cannot read the text of %s; grant that, or list it in ignore_readers%s", progress, words.Some(k.hidden), written)
 	case t.WatchedSince.After(window):
 		return Unknown, progress + written
 	case written != "":

@@ -32,7 +32,7 @@ func (w *Watch) Begun() bool { return len(w.stored) > 0 }
 
 // Reading says how to take a sample.
 type Reading struct {
-	// From is how far back a history is needed.
+	// From is how far back a history is needed, or zero.
 	From time.Time
 	// Journalled is set in a run that has added its line to the journal.
 	Journalled bool
@@ -54,6 +54,13 @@ func (w *Watch) Sample(ctx context.Context, c db.Catalog, how Reading) {
 	}
 	if w.err = err; err == nil {
 		w.advance(usage, now.Truncate(time.Microsecond), how)
+	}
+}
+
+// Recall reads the history, if that is what the engine has. Until then a run has paid nothing for it.
+func (w *Watch) Recall(ctx context.Context, c db.Catalog, from time.Time) {
+	if w.usage.History {
+		w.Sample(ctx, c, Reading{From: from})
 	}
 }
 

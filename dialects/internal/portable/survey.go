@@ -49,7 +49,7 @@ func (s *Session) Survey(ctx context.Context, names []db.Name) (map[db.Name]*db.
 	for _, part := range []struct {
 		file string
 		read func(db.Scanner) error
-	}{{"foreign_keys", d.foreignKey}, {"dependents", d.dependent}, {"partitions", d.partition}, {"facts", facts}} {
+	}{{"foreign_keys", d.foreignKey}, {"dependents", d.dependents()}, {"partitions", d.partition}, {"facts", facts}} {
 		if err := s.Catalog(ctx, part.file, names, part.read); err != nil {
 			return nil, err
 		}

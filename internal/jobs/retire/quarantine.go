@@ -131,8 +131,8 @@ func described(ctx context.Context, v *job.View, t *inventory.Table) (*db.Table,
 
 func quarantine(ctx context.Context, v *job.View, step *result.Step, t *inventory.Table, r ledger.Retirement) error {
 	table, err := described(ctx, v, t)
-	if err == nil && !v.DryRun {
-		r.Definition, err = v.DB.Definition(ctx, table)
+	if err == nil {
+		r.Definition, err = v.Definition(ctx, table)
 	}
 	if err != nil {
 		return err

@@ -6,3 +6,7 @@ FROM information_schema.triggers WHERE trigger_schema NOT IN ('information_schem
 UNION ALL
 SELECT CONCAT('event ', event_schema, '.', event_name), event_schema, '', event_definition
 FROM information_schema.events
+UNION ALL
+-- A view whose text is hidden could use any table.
+SELECT CONCAT('view ', table_schema, '.', table_name), table_schema, '', ''
+FROM information_schema.views WHERE view_definition = '' AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')

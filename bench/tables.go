@@ -1,0 +1,90 @@
+package main
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	_ "modernc.org/sqlite" // registers the "sqlite" driver
+
+	"github.com/housekeep-sql/housekeep/internal/inventory"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+func init() {
+	register("tables/postgres", func(b *bench) { manyTables(b, b.postgres(), "PostgreSQL") })
+	register("tables/mariadb", func(b *bench) { manyTables(b, b.mariadb(), "MariaDB") })
+	register("tables/sqlite", func(b *bench) {
+		path := filepath.Join(b.dir, "warehouse.db")
+		pool, err := sql.Open("sqlite", path+"?_pragma=synchronous(0)")
+		b.must(err)
+		b.cleanup(func() { _ = pool.Close() })
+		manyTables(b, &database{b: b, url: url.URL{Scheme: "sqlite", Opaque: path}, audit: "housekeep_audit", pool: pool}, "SQLite")
+	})
+}
+
+// addTables makes tables in tens: one for staging, one under retention, one
+// behind a view, one that a foreign key points at, and three that code reads.
+func addTables(d *database, from, to int) {
+	for ten := from; ten < to; ten++ {
+		const columns = " (id int PRIMARY KEY, seen date, note varchar(40)"
+		var statements []string
+		for _, table := range []string{"stg_@", "m_aged_@", "m_viewed_@", "m_parent_@", "m_a_@", "m_b_@", "m_c_@", "m_dead_@", "m_idle_@"} {
+			statements = append(statements, "CREATE TABLE "+table+columns+")")
+		}
+		statements = append(statements, "CREATE TABLE m_child_@"+columns+", FOREIGN KEY (id) REFERENCES m_parent_@ (id))",
+			"CREATE VIEW v_@ AS SELECT id FROM m_viewed_@", "INSERT INTO stg_@ (id) VALUES (1)")
+		if d.url.Scheme != "mysql" {
+			statements = []string{strings.Join(statements, ";")}
+		}
+		numbered := strings.NewReplacer("@", fmt.Sprint(ten))
+		for _, statement := range statements {
+			d.exec(numbered.Replace(statement))
+		}
+		d.b.file(fmt.Sprintf("apps/report_%d.py", ten), strings.Repeat("total = sum(row.amount for row in rows if row.paid)\n", 200)+
+			numbered.Replace(`db.query("SELECT * FROM m_a_@ JOIN m_b_@ USING (id) JOIN m_c_@ USING (id)")`))
+	}
+}
+
+func manyTables(b *bench, d *database, engine string) {
+	few := b.scaled(50)
+	d.policy(`staging: [{tables: stg_*, idle: 7 days}]
+retention: [{tables: m_aged_*, date_column: seen, keep: 30 days}]
+retire: {tables: m_*, scan: apps}`)
+	var runs [][]measure
+	made := 0
+	for _, tens := range []int{few, 10 * few} {
+		addTables(d, made, tens)
+		made = tens
+		// The first samples are taken, as in any warehouse that has had a night's run.
+		b.once(d.housekeep("apply", "--table", "m_dead_0"))
+		runs = append(runs, b.raceFor(3, contender{
+			name: fmt.Sprint("tables, ", 10*tens), commands: []command{d.housekeep("tables")},
+			check: func(m measure) {
+				var inv inventory.Inventory
+				if b.must(json.Unmarshal([]byte(m.stdout), &inv)); inv.Totals.Tables != 10*tens || inv.Totals.Verdicts[inventory.Used] != 5*tens {
+					b.fatalf("the totals are %+v, want %d tables, half of them used", inv.Totals, 10*tens)
+				}
+			},
+		}, contender{
+			name: fmt.Sprint("plan, ", 10*tens), commands: []command{d.housekeep("plan")},
+			check: func(m measure) {
+				if steps := len(b.result(m).Steps); steps != 11*tens {
+					b.fatalf("the plan has %d steps, want %d", steps, 11*tens)
+				}
+			},
+		}))
+	}
+	for i, name := range []string{"tables", "plan"} {
+		small, large := runs[0][i], runs[1][i]
+		ratio := large.time.Seconds() / 10 / small.time.Seconds()
+		b.record(figure{
+			work: fmt.Sprintf("`%s` on %s tables, %s", name, words.Number(int64(100*few)), engine), ours: large.String(),
+			against: fmt.Sprintf("on %s tables: %s", words.Number(int64(10*few)), seconds(small.time)),
+			ratio:   fmt.Sprintf("%.2fx per table", ratio), target: "at most 3x", met: ratio <= 3,
+		})
+	}
+}

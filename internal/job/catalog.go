@@ -1,0 +1,58 @@
+package job
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Activity is the evidence of writes to a table. A dry run asks the catalog once for all of its tables.
+func (v *View) Activity(ctx context.Context, t *db.Table) (db.Activity, error) {
+	if v.ID != "" || v.Checking {
+		return v.DB.Activity(ctx, t, true)
+	}
+	a, ok := v.Tables.mark(ctx, v.DB, t.Name)
+	if !ok {
+		return v.DB.Activity(ctx, t, true)
+	}
+	var err error
+	a.Digest, err = v.DB.Digest(ctx, t, a, true)
+	return a, err
+}
+
+func (ts *Tables) mark(ctx context.Context, r db.Reader, name db.Name) (db.Activity, bool) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.marks == nil {
+		// After an error each table asks for itself, so that one that is locked cannot stop the rest.
+		found, _ := r.Marks(ctx, slices.Collect(maps.Keys(ts.described)))
+		ts.marks = map[db.Name]db.Activity{}
+		maps.Copy(ts.marks, found)
+	}
+	a, ok := ts.marks[name]
+	return a, ok
+}
+
+// Definition is for the journal, so a dry run does not ask for it.
+func (v *View) Definition(ctx context.Context, t *db.Table) (string, error) {
+	if v.DryRun {
+		return "", nil
+	}
+	return v.DB.Definition(ctx, t)
+}
+
+// Sampled picks the columns whose values the planner's statistics hold. A dry run asks once for all of its tables.
+func (v *View) Sampled(ctx context.Context, t *db.Table, columns []db.Column) (_ []db.Column, err error) {
+	if v.ID != "" {
+		return v.DB.Sampled(ctx, t, columns)
+	}
+	ts := v.Tables
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.samples == nil {
+		ts.samples, err = v.DB.Samples(ctx, slices.Collect(maps.Keys(ts.described))...)
+	}
+	return ts.samples.Of(t.Name, columns), err
+}
