@@ -97,7 +97,8 @@ func (s *session) confirm(ctx context.Context, ddl *db.DDL) error {
 
 // forget touches only statistics that exist: MariaDB would otherwise read the whole table to make some.
 func (s *session) forget(ctx context.Context, ddl db.DDL) error {
-	kept, err := s.sampled(ctx, ddl.Table, ddl.Columns)
+	found, err := s.samples(ctx, ddl.Table.Name)
+	kept := found.Of(ddl.Table.Name, ddl.Columns)
 	if !errors.Is(err, db.ErrDenied) {
 		if ddl.Columns = kept; err != nil || kept == nil {
 			return err

@@ -202,16 +202,10 @@ func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err
 	return text, err
 }
 
-// Activity falls back on a checksum, because the time of the last write is lost in a restart.
-func (s *session) Activity(ctx context.Context, t *db.Table, deep bool) (a db.Activity, err error) {
-	var written, created db.Time
-	var size int64
-	err = s.Catalog(ctx, "activity", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&written, &created, &a.Mark, &size) })
-	if a.LastWrite = written.Time; !written.IsZero() && created.After(written.Time) {
-		a.LastWrite = created.Time
+// Digest falls back on a checksum, because the time of the last write is lost in a restart.
+func (s *session) Digest(ctx context.Context, t *db.Table, mark db.Activity, deep bool) (digest string, err error) {
+	if mark.Bytes <= db.QuickScan || deep && mark.LastWrite.IsZero() {
+		err = s.One(ctx, nil, "CHECKSUM TABLE "+s.NewQ().Name(t.Name), new(string), (*db.String)(&digest))
 	}
-	if err == nil && (size <= db.QuickScan || deep && written.IsZero()) {
-		err = s.One(ctx, nil, "CHECKSUM TABLE "+s.NewQ().Name(t.Name), new(string), (*db.String)(&a.Digest))
-	}
-	return a, err
+	return digest, err
 }

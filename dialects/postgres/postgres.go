@@ -185,12 +185,10 @@ func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err
 	return text, err
 }
 
-// Activity adds a digest of the rows' versions, because the counters arrive some seconds late.
-func (s *session) Activity(ctx context.Context, t *db.Table, deep bool) (a db.Activity, err error) {
-	var size int64
-	err = s.Catalog(ctx, "activity", []db.Name{t.Name}, func(row db.Scanner) error { return row.Scan(&a.Mark, &size) })
-	if err == nil && (size <= db.QuickScan || deep && !s.counting) {
-		err = s.One(ctx, nil, "SELECT count(*) || ':' || COALESCE(sum(xmin::text::int8), 0) FROM "+s.NewQ().Name(t.Name), &a.Digest)
+// Digest covers the rows' versions, because the counters arrive some seconds late.
+func (s *session) Digest(ctx context.Context, t *db.Table, mark db.Activity, deep bool) (digest string, err error) {
+	if mark.Bytes <= db.QuickScan || deep && !s.counting {
+		err = s.One(ctx, nil, "SELECT count(*) || ':' || COALESCE(sum(xmin::text::int8), 0) FROM "+s.NewQ().Name(t.Name), &digest)
 	}
-	return a, err
+	return digest, err
 }

@@ -17,11 +17,6 @@ func samples(q *portable.Q, t *db.Table, what, more string) string {
 		WHERE (s.most_common_vals IS NOT NULL OR s.histogram_bounds IS NOT NULL OR s.most_common_elems IS NOT NULL) %s`, what, q.Arg(q.Name(t.Name)), more)
 }
 
-func (s *session) Sampled(ctx context.Context, t *db.Table, columns []db.Column) ([]db.Column, error) {
-	q := s.NewQ()
-	return s.Listed(ctx, q, samples(q, t, "DISTINCT s.attname", ""), columns)
-}
-
 // leftover is the statistics of one column, which ANALYZE has not replaced.
 type leftover struct {
 	table       db.Name

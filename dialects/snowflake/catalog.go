@@ -153,15 +153,27 @@ type state struct {
 
 func (s *session) state(ctx context.Context, name db.Name) (now state, err error) {
 	err = s.Catalog(ctx, "activity", []db.Name{name}, func(row db.Scanner) error {
-		return row.Scan(&now.id, &now.altered, &now.size.Rows, &now.size.Bytes)
+		return row.Scan(new(string), new(string), &now.id, &now.altered, &now.size.Rows, &now.size.Bytes)
 	})
 	return now, err
 }
 
-// Activity may be later than the last write, since the server's own maintenance moves it too.
-func (s *session) Activity(ctx context.Context, t *db.Table, _ bool) (db.Activity, error) {
-	now, err := s.state(ctx, t.Name)
-	return db.Activity{LastWrite: now.altered.Time, Mark: fmt.Sprint(now.id, " ", now.altered.UnixMilli(), " ", now.size.Rows)}, err
+// Marks may be later than the last write, since the server's own maintenance moves them too.
+func (s *session) Marks(ctx context.Context, names []db.Name) (map[db.Name]db.Activity, error) {
+	marks := map[db.Name]db.Activity{}
+	for _, group := range portable.BySchema(names) {
+		err := s.Catalog(ctx, "activity", group, func(row db.Scanner) error {
+			var name db.Name
+			var now state
+			err := row.Scan(&name.Schema, &name.Table, &now.id, &now.altered, &now.size.Rows, &now.size.Bytes)
+			marks[name] = db.Activity{LastWrite: now.altered.Time, Mark: fmt.Sprint(now.id, " ", now.altered.UnixMilli(), " ", now.size.Rows)}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return marks, nil
 }
 
 // Check reads the condition itself, since a correlated subquery compiles nowhere but in a WHERE clause.

@@ -58,6 +58,9 @@ func (s *session) account(ctx context.Context, file string, each func(db.Scanner
 
 // Usage takes an empty history for none at all, which is how it looks below Enterprise Edition.
 func (s *session) Usage(ctx context.Context, since time.Time) (db.Usage, error) {
+	if since.IsZero() {
+		return db.Usage{History: true}, nil
+	}
 	var first db.Time
 	switch err := s.One(ctx, nil, "SELECT MIN(QUERY_START_TIME) FROM SNOWFLAKE.ACCOUNT_USAGE.ACCESS_HISTORY", &first); {
 	case refused(err):

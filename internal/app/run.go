@@ -188,5 +188,7 @@ func (r *run) sources(more map[string]policy.Connection) *source.Pool {
 	all := map[string]policy.Connection{policy.SameDatabase: r.Policy.Warehouse}
 	maps.Copy(all, r.Policy.Sources)
 	maps.Copy(all, more)
-	return source.NewPool(all)
+	pool := source.NewPool(all)
+	pool.DryRun = !r.Apply
+	return pool
 }

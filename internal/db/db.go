@@ -49,6 +49,10 @@ type Reader interface {
 	// Activity is the evidence of writes to a table. With deep it may read every
 	// row of a large table, if the engine has no other evidence.
 	Activity(ctx context.Context, table *Table, deep bool) (Activity, error)
+	// Marks is the part of Activity that the catalog has, for many tables at once. It may leave any out.
+	Marks(ctx context.Context, names []Name) (map[Name]Activity, error)
+	// Digest is the rest, given a table's mark.
+	Digest(ctx context.Context, table *Table, mark Activity, deep bool) (string, error)
 	// Check asks the engine whether a user's condition is one whole, valid expression.
 	Check(ctx context.Context, table *Table, where Raw) error
 	Exists(ctx context.Context, rows Rows) (bool, error)
@@ -58,6 +62,8 @@ type Reader interface {
 	Overflow(ctx context.Context, rows Rows, order []Column, budget Budget) (Key, error)
 	// Least is the lowest value of a column, or nil if the rows have none.
 	Least(ctx context.Context, rows Rows, column Column) (Value, error)
+	// Samples is Sampled for many tables at once.
+	Samples(ctx context.Context, names ...Name) (Samples, error)
 	// Sampled picks the columns of which the planner's statistics hold values, as far as this user can see.
 	Sampled(ctx context.Context, table *Table, columns []Column) ([]Column, error)
 	// Walk divides the rows into windows for batches.
@@ -132,6 +138,8 @@ type Activity struct {
 	Mark string
 	// Digest covers the rows themselves, where Mark alone could miss a write.
 	Digest string
+	// Bytes is the size of the rows, which tells whether they are quick to read.
+	Bytes int64
 }
 
 // Walker yields windows that together cover a set of rows.

@@ -17,6 +17,8 @@ type Tables struct {
 	mu        sync.Mutex
 	described map[db.Name]*db.Table
 	copies    []ledger.Copy
+	marks     map[db.Name]db.Activity
+	samples   db.Samples
 	staleAt   time.Time
 	removed   map[db.Name]db.Or
 	dropped   map[db.Name]bool
@@ -40,6 +42,7 @@ func (ts *Tables) load(ctx context.Context, c db.Catalog, names []db.Name) error
 	start := time.Now()
 	described, err := c.Describe(ctx, names...)
 	if err == nil {
+		ts.marks, ts.samples = nil, nil
 		// Reading the catalog again may take a twentieth of the run's time.
 		ts.described, ts.copies, ts.staleAt = described, nil, time.Now().Add(max(5*time.Second, 20*time.Since(start)))
 	}

@@ -59,6 +59,8 @@ func CheckURL(url string) error {
 
 // Pool keeps connections from one table to the next.
 type Pool struct {
+	// DryRun lets tables be described many at once, ahead of their turn.
+	DryRun      bool
 	connections map[string]policy.Connection
 	mu          sync.Mutex
 	idle        map[string][]*connection
@@ -67,6 +69,9 @@ type Pool struct {
 type connection struct {
 	db.Session
 	catalog policy.Catalog
+	// asked and described are by schema, and nil except in a dry run.
+	asked     map[string]int
+	described map[string]map[db.Name]*db.Table
 }
 
 // NewPool connects to nothing yet.
@@ -133,7 +138,11 @@ func (p *Pool) take(ctx context.Context, name string, at db.Address) (*connectio
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	return &connection{s, policy.Catalog{Naming: s.Naming(), Entries: entries, Own: func(db.Name) bool { return false }}}, nil
+	c = &connection{Session: s, catalog: policy.Catalog{Naming: s.Naming(), Entries: entries, Own: func(db.Name) bool { return false }}}
+	if p.DryRun {
+		c.asked, c.described = map[string]int{}, map[string]map[db.Name]*db.Table{}
+	}
+	return c, nil
 }
 
 func (p *Pool) give(name string, c *connection) {
@@ -200,7 +209,7 @@ func (c *connection) keys(ctx context.Context, rule policy.Reconcile, pattern db
 	if err != nil {
 		return Keys{}, rule.At.Errorf("in the source, %v (the setting is %s)", err, tableSetting)
 	}
-	described, err := c.Describe(ctx, entry.Name)
+	described, err := c.describe(ctx, entry.Name)
 	t := described[entry.Name]
 	if err != nil || t == nil {
 		return Keys{}, fmt.Errorf("the source's %s cannot be described: %w", entry.Name, cmp.Or(err, db.ErrMissing))

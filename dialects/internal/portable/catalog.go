@@ -62,13 +62,19 @@ func (s *Session) Columns(ctx context.Context, name db.Name) ([]db.Column, error
 	return d.tables[name].Columns, err
 }
 
+// BySchema groups names as Catalog takes them.
+func BySchema(names []db.Name) map[string][]db.Name {
+	groups := map[string][]db.Name{}
+	for _, name := range names {
+		groups[name.Schema] = append(groups[name.Schema], name)
+	}
+	return groups
+}
+
 // Describe implements db.Catalog, with the same few queries for any number of tables.
 func (s *Session) Describe(ctx context.Context, names ...db.Name) (map[db.Name]*db.Table, error) {
-	bySchema, all := map[string][]db.Name{}, map[db.Name]*db.Table{}
-	for _, name := range names {
-		bySchema[name.Schema] = append(bySchema[name.Schema], name)
-	}
-	for _, group := range bySchema {
+	all := map[db.Name]*db.Table{}
+	for _, group := range BySchema(names) {
 		d := description{s: s, tables: map[db.Name]*db.Table{}}
 		for _, name := range group {
 			d.tables[name] = &db.Table{}
@@ -84,7 +90,7 @@ func (s *Session) Describe(ctx context.Context, names ...db.Name) (map[db.Name]*
 			read func(db.Scanner) error
 		}{
 			{"columns", d.column}, {"indexes", d.index}, {"foreign_keys", d.foreignKey},
-			{"triggers", d.trigger}, {"dependents", d.dependent}, {"partitions", d.partition},
+			{"triggers", d.trigger}, {"dependents", d.dependents()}, {"partitions", d.partition},
 		} {
 			if err := s.Catalog(ctx, part.file, group, part.read); err != nil {
 				return nil, err

@@ -2,7 +2,6 @@ package portable
 
 import (
 	"context"
-	"slices"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
@@ -17,24 +16,31 @@ func (s *Session) Least(ctx context.Context, rows db.Rows, column db.Column) (db
 	return key.Values()[0], err
 }
 
-// Sampled implements db.Reader, for engines that keep no values among their statistics.
-func (s *Session) Sampled(context.Context, *db.Table, []db.Column) ([]db.Column, error) {
-	return nil, nil
+// Samples implements db.Reader. An engine that keeps no values among its statistics has no such query.
+func (s *Session) Samples(ctx context.Context, names ...db.Name) (db.Samples, error) {
+	return s.SamplesBy(ctx, "samples", names...)
 }
 
-// Listed picks the columns whose names a query returns.
-func (s *Session) Listed(ctx context.Context, q *Q, text string, columns []db.Column) ([]db.Column, error) {
-	listed := map[string]bool{}
-	err := s.Each(ctx, q, text, func(row db.Scanner) error {
-		var name db.String
-		err := row.Scan(&name)
-		listed[string(name)] = true
-		return err
-	})
-	if len(listed) == 0 {
-		return nil, err
+// SamplesBy runs a catalog query for schemas, tables and columns.
+func (s *Session) SamplesBy(ctx context.Context, file string, names ...db.Name) (db.Samples, error) {
+	found := db.Samples{}
+	for _, group := range BySchema(names) {
+		err := s.Catalog(ctx, file, group, func(row db.Scanner) error {
+			var name db.Name
+			var column string
+			err := row.Scan(&name.Schema, &name.Table, &column)
+			found[name] = append(found[name], column)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return orNil(slices.DeleteFunc(slices.Clone(columns), func(c db.Column) bool { return !listed[c.Name] })), err
+	return found, nil
 }
 
-func orNil(columns []db.Column) []db.Column { return append([]db.Column(nil), columns...) }
+// Sampled implements db.Reader.
+func (s *Session) Sampled(ctx context.Context, t *db.Table, columns []db.Column) ([]db.Column, error) {
+	found, err := s.e.Samples(ctx, t.Name)
+	return found.Of(t.Name, columns), err
+}

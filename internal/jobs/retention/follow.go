@@ -130,7 +130,7 @@ func ForgetUnit(name db.Name) job.Unit {
 }
 
 func forget(ctx context.Context, v *job.View, t *db.Table, columns []db.Column) (err error) {
-	if columns, err = v.DB.Sampled(ctx, t, columns); err != nil || len(columns) == 0 {
+	if columns, err = v.Sampled(ctx, t, columns); err != nil || len(columns) == 0 {
 		return err
 	}
 	step := v.Step(result.ActionClearStatistics)

@@ -27,7 +27,7 @@ func (c cleanup) idle(ctx context.Context, empty bool) (timing, error) {
 
 // unwritten is due if nothing has written to the table since the cutoff, which lies span ago.
 func (c cleanup) unwritten(ctx context.Context, cutoff time.Time, span string) (timing, error) {
-	seen, err := c.v.DB.Activity(ctx, c.t, true)
+	seen, err := c.v.Activity(ctx, c.t)
 	if err != nil {
 		return timing{}, err
 	}

@@ -156,7 +156,7 @@ func (c cleanup) drop(ctx context.Context, step *result.Step, now timing) (job.T
 			return job.Task{}, err
 		}
 	}
-	definition, err := c.v.DB.Definition(ctx, c.t)
+	definition, err := c.v.Definition(ctx, c.t)
 	return job.Task{
 		Step: *step, Definition: definition,
 		Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Drop, Table: c.t}, Premise: now.premise}},

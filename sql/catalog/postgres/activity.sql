@@ -7,9 +7,9 @@ WITH RECURSIVE tree AS (
   SELECT t.nspname, t.relname, t.root, i.inhrelid
   FROM tree t JOIN pg_catalog.pg_inherits i ON i.inhparent = t.oid
 )
-SELECT md5(string_agg(concat_ws(':', t.oid, pg_relation_filenode(t.oid), pg_relation_size(t.oid),
+SELECT t.nspname, t.relname, NULL::timestamptz, md5(string_agg(concat_ws(':', t.oid, pg_relation_filenode(t.oid), pg_relation_size(t.oid),
     pg_stat_get_tuples_inserted(t.oid), pg_stat_get_tuples_updated(t.oid), pg_stat_get_tuples_deleted(t.oid)), ' ' ORDER BY t.oid)
     || COALESCE(pg_stat_get_db_stat_reset_time((SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database()))::text, '')),
   sum(pg_relation_size(t.oid))::int8
 FROM tree t
-HAVING count(*) > 0
+GROUP BY t.nspname, t.relname
