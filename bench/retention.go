@@ -181,7 +181,7 @@ func retentionPartitions(b *bench) {
 // retentionInserts times a client's inserts while partitions are made and dropped and a column expires, with a reader in the way at first.
 func retentionInserts(b *bench, d *database) {
 	const lockTimeout = time.Second
-	retentionRule(d, "keep: 1 year, premake: 1 day, partition_interval: 1 month, columns: {email: 1 day}")
+	d.policy("retention:\n  - {tables: visits, keep: 1 year, premake: 1 day, partition_interval: 1 month, columns: {email: 1 day}}")
 	retentionDaily(d, 60)
 	reader, err := d.pool.BeginTx(b.ctx, nil)
 	b.must(err)
