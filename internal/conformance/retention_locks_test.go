@@ -190,3 +190,16 @@ func TestRetentionSparesRowWrittenBeforeTheLock(t *testing.T) {
 		retentionIDs(w, "events", "0 3")
 	}, retentionPartitioning...)
 }
+
+func TestRetentionPartitionReplacedBeforeTheLock(t *testing.T) {
+	each(t, func(w *world) {
+		retentionEvents(w, "DEFAULT", "")
+		release := w.begin("LOCK TABLE ONLY events IN ACCESS SHARE MODE")
+		p := w.start("--json", "apply", night, "--lock-timeout="+patience.String())
+		retentionAwaitBlocked(w, "LOCK TABLE")
+		w.exec("ALTER TABLE events_p1 RENAME TO events_old", "ALTER TABLE events_p3 RENAME TO events_p1")
+		release()
+		retentionFinishes(p).wantStep("events", result.ActionDropPartition, result.StepKept, 0)
+		retentionIDs(w, "events", "3")
+	}, dbtest.Postgres)
+}

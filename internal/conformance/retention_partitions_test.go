@@ -97,6 +97,7 @@ var retentionForms = map[dbtest.Engine][]retentionForm{
 		{"unix", "timestamp NULL", "RANGE (UNIX_TIMESTAMP(seen)) (a < 1000, b < 1714608000, c < 1714608001, d < MAXVALUE)", "a c d", nil},
 		{"listed", "date", "LIST (YEAR(seen)) (PARTITION a VALUES IN (2022, 2023), PARTITION b VALUES IN (2024, 2030), PARTITION c VALUES IN (NULL, 0))", "b c", nil},
 		{"paired", "date", "RANGE COLUMNS (seen, id) (a < '2020-01-01', 0, b < '2023-07-01', 0, c < '2024-05-02', 99, d < MAXVALUE, MAXVALUE)", "a c d", nil},
+		{"floored", "timestamp(6) NULL", "RANGE (FLOOR(UNIX_TIMESTAMP(seen))) (a < 1000, b < 1714608000, c < MAXVALUE)", "a c", nil},
 		{"months", "date", "RANGE (MONTH(seen)) (a < 2, b < 6, c < MAXVALUE)", "a b c", nil},
 		{"nested", "date", "RANGE (TO_DAYS(seen)) SUBPARTITION BY HASH (id) SUBPARTITIONS 2 (a < 1, b < TO_DAYS('2024-05-01'), c < MAXVALUE)", "a c", nil},
 	},
@@ -203,6 +204,43 @@ func TestRetentionPartitionsThatOthersUse(t *testing.T) {
 		retentionIDs(w, "events", "3")
 		w.wantCount("notes", 1)
 		w.wantCount("pg_constraint WHERE conname = 'note_event'", 1)
+	}, dbtest.Postgres)
+}
+
+func TestRetentionForeignKeyToOnePartition(t *testing.T) {
+	each(t, func(w *world) {
+		retentionByRange(w, "events", "date", "2024-01-01", "2024-02-01", "MAXVALUE")
+		w.exec("ALTER TABLE events ADD PRIMARY KEY (id, seen)", "CREATE TABLE notes (id int, seen date, CONSTRAINT old_note FOREIGN KEY (id, seen) REFERENCES events_p1)")
+		retentionRules(w, "tables: events, keep: 30 days")
+		w.want(result.Refused, "apply", night).wantGuard("events", result.GuardDependents).wantText("old_note")
+		retentionWantParts(w, "events", "p1 p3")
+	}, dbtest.Postgres)
+}
+
+func TestRetentionListColumns(t *testing.T) {
+	each(t, func(w *world) {
+		rest := "VALUES IN ('2023-01-01', '2024-05-31')"
+		if w.Server.MariaDB {
+			rest = "DEFAULT"
+		}
+		w.exec("CREATE TABLE events (id int, seen date) PARTITION BY LIST COLUMNS (seen) (PARTITION a VALUES IN ('2024-01-01', '2024-05-01'), PARTITION b VALUES IN ('2024-01-02', NULL), PARTITION rest "+rest+")",
+			"INSERT INTO events VALUES (1, '2024-05-01'), (2, '2024-01-02'), (3, NULL), (4, '2023-01-01')")
+		retentionRules(w, "tables: events, keep: 30 days")
+		w.ok("apply", night)
+		retentionWantParts(w, "events", "b rest")
+		retentionIDs(w, "events", "3")
+	}, dbtest.MySQL)
+}
+
+func TestRetentionPlanWithoutGrantsOnPartitions(t *testing.T) {
+	each(t, func(w *world) {
+		user, url := w.NewUser(w.t)
+		retentionEvents(w, "DEFAULT", `, premake: 40 days, where: "id > 0"`)
+		w.exec("GRANT SELECT ON events TO "+user, "ANALYZE events")
+		w.env = append(w.env, "WAREHOUSE_URL="+url)
+		if s := w.ok("plan", night).step("events", result.ActionDropPartition); s.Rows != 2 || !s.Estimated {
+			w.t.Errorf("want an estimate of 2 rows, got %+v", s)
+		}
 	}, dbtest.Postgres)
 }
 

@@ -47,6 +47,10 @@ func TestRetentionChildrenExpireFirst(t *testing.T) {
 			o.wantStep("a_posts", result.ActionDeleteRows, status, 1).wantStep("b_replies", result.ActionDeleteRows, status, 3)
 		}, night)
 		retentionIDs(w, "b_replies", "4")
+
+		w.exec("UPDATE a_posts SET seen = '2024-01-01'")
+		w.want(result.Refused, "apply", night).wantGuard("a_posts", result.GuardReferenced).wantText("b_replies")
+		retentionIDs(w, "a_posts", "2")
 	}, retentionEnforcing...)
 }
 
@@ -111,14 +115,16 @@ func retentionFinishes(p *process) outcome {
 func TestRetentionRechecksEachRow(t *testing.T) {
 	each(t, func(w *world) {
 		w.exec("CREATE TABLE visits (id int PRIMARY KEY, seen {timestamp})")
-		w.fill("visits", 3, "i, "+retentionOld)
+		w.fill("visits", 3, "i * 10, "+retentionOld)
 		retentionRules(w, "tables: visits, date_column: seen, keep: 30 days")
-		commit := w.begin("UPDATE visits SET seen = '2024-05-02 02:00:00' WHERE id = 2")
+		commit := w.begin("UPDATE visits SET seen = '2024-05-02 02:00:00' WHERE id = 20")
 		p := w.start("--json", "apply", night, "--lock-timeout="+patience.String())
 		retentionAwaitBlocked(w, "DELETE")
+		// The batch locks no gaps between its rows.
+		w.exec("INSERT INTO visits VALUES (15, " + retentionNew + "), (5, " + retentionNew + ")")
 		commit()
 		retentionFinishes(p).wantStep("visits", result.ActionDeleteRows, result.StepDone, 2)
-		retentionIDs(w, "visits", "2")
+		retentionIDs(w, "visits", "5 15 20")
 	}, dbtest.Postgres, dbtest.MySQL)
 }
 

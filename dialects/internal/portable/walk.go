@@ -23,16 +23,10 @@ func (s *Session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
 		w.key, w.within.Where = append([]db.Column{age.Column}, key...), age
 		return w, nil
 	}
-	q, first := s.NewQ(), key[:1]
-	ref := q.Ref(t, key[0])
-	ends, err := s.key(ctx, q, fmt.Sprintf("SELECT %s, %s FROM %s%s",
-		s.e.Read("MIN("+ref+")", key[0]), s.e.Read("MAX("+ref+")", key[0]), q.Target(t), q.Where(rows)), []db.Column{key[0], key[0]})
-	if err != nil {
-		return nil, err
-	}
-	bounds := ends.Values()
-	if w.done = bounds[0] == nil; w.done {
-		return w, nil
+	first := key[:1]
+	bounds, err := s.ends(ctx, rows, key[0])
+	if w.done = bounds == nil; err != nil || w.done {
+		return w, err
 	}
 	w.within = w.within.And(
 		db.Compare{Columns: first, Op: db.GreaterEq, Key: db.Key(nil).Append(bounds[0])},
@@ -41,6 +35,39 @@ func (s *Session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
 		w.next, w.last = bounds[0].Int(), bounds[1].Int()
 	}
 	return w, nil
+}
+
+// ends is a column's least and greatest values in the rows, or nil if there are no rows.
+func (s *Session) ends(ctx context.Context, rows db.Rows, c db.Column) ([]db.Value, error) {
+	q, t := s.NewQ(), rows.Table
+	ref, from := q.Ref(t, c), " FROM "+q.Target(t)+q.Where(rows)
+	if !onlyByScan(rows) {
+		both, err := s.key(ctx, q, "SELECT "+s.e.Read("MIN("+ref+")", c)+", "+s.e.Read("MAX("+ref+")", c)+from, []db.Column{c, c})
+		if values := both.Values(); err == nil && values[0] != nil {
+			return values, nil
+		}
+		return nil, err
+	}
+	// Coming from both ends skips the rows between them, which the batches will read anyway.
+	var values []db.Value
+	for _, direction := range []string{"ASC", "DESC"} {
+		end, err := s.key(ctx, q, "SELECT "+s.e.Read(ref, c)+from+" ORDER BY "+ref+" "+direction+" LIMIT 1", []db.Column{c})
+		if err != nil || end == nil {
+			return nil, err
+		}
+		values = append(values, end.Values()...)
+	}
+	return values, nil
+}
+
+// onlyByScan reports that the rows are picked by a date which no index and no partitioning covers.
+func onlyByScan(rows db.Rows) (scan bool) {
+	db.Visit(rows.Where, func(p db.Pred) {
+		if age, ok := p.(db.Expired); ok {
+			scan = rows.Table.Partitions == nil && !rows.Table.IsIndexed([]db.Column{age.Column})
+		}
+	})
+	return scan
 }
 
 // Keyed walks the rows by ranges of any columns that tell them apart.

@@ -75,9 +75,12 @@ func (p *planner) partitions(ctx context.Context, d *doomed, age db.Expired) (bu
 		var free []db.Partition
 		for _, part := range parts {
 			if p.needsLook(d, part) {
-				if some, err := p.v.DB.Exists(ctx, db.Rows{Table: p.t, Where: spare(p.v.Rows), Only: []db.Partition{part}}); err != nil {
+				some, err := p.v.DB.Exists(ctx, db.Rows{Table: p.t, Where: spare(p.v.Rows), Only: []db.Partition{part}})
+				// A user who may only read the table gets an estimate.
+				if err != nil && (!p.v.DryRun || !errors.Is(err, db.ErrDenied)) {
 					return err
-				} else if some {
+				}
+				if some {
 					spared++
 					continue
 				}

@@ -35,9 +35,7 @@ func (p *planner) expire(ctx context.Context) error {
 		if err := p.remember(ctx, func(r *ledger.Retention) { r.Keep = keep.Canonical() }); err != nil {
 			return err
 		}
-		if step.Undated, err = p.v.DB.Count(ctx, p.scope().And(undated(age))); err != nil {
-			return err
-		}
+		d.undated = undated(age)
 		// Rows are not deleted one by one from partitions that are only waiting for their lock.
 		if busy, err := p.partitions(ctx, d, age); busy || err != nil {
 			return err
@@ -55,7 +53,7 @@ func undated(age db.Expired) db.Pred {
 	if c.Format != "" {
 		return db.Undated{Column: c}
 	}
-	return db.And{db.Undated{Column: c}, db.Or{db.Null{Column: c}, db.Is(c, db.Less, c.Literal(age.Cutoff))}}
+	return db.And{db.Or{db.Null{Column: c}, db.Is(c, db.Less, c.Literal(age.Cutoff))}, db.Undated{Column: c}}
 }
 
 // doomed is rows that a step is about to delete.
@@ -68,6 +66,8 @@ type doomed struct {
 	// count is nil until it is needed. dropped is how many of them go with their partitions.
 	count   *int64
 	dropped int64
+	// undated, if set, picks the rows to report as having no date.
+	undated db.Pred
 }
 
 func (p *planner) doomed(ctx context.Context, step *result.Step, test db.Pred) (*doomed, error) {
@@ -85,6 +85,14 @@ func (d *doomed) counted(ctx context.Context) (int64, error) {
 		d.count = &n
 	}
 	return max(*d.count-d.dropped, 0), nil
+}
+
+// countUndated comes last, when there is least left to read.
+func (d *doomed) countUndated(ctx context.Context, step *result.Step) (err error) {
+	if d.undated != nil {
+		step.Undated, err = d.v.DB.Count(ctx, d.scope().And(d.undated))
+	}
+	return err
 }
 
 // guard stops "7 days" typed for "7 years". Unless the rule has a limit of its own, it counts only under a new setting.
@@ -119,6 +127,9 @@ func (d *doomed) leave(ctx context.Context) error {
 		return job.Refuse(result.GuardPartitions, "%s has no partitions, so nothing would ever expire", d.t.Name).Unless("partitions_only: false")
 	}
 	n, err := d.counted(ctx)
+	if err == nil {
+		err = d.countUndated(ctx, d.step)
+	}
 	if err != nil {
 		return err
 	}
@@ -159,6 +170,11 @@ func (d *doomed) delete(ctx context.Context, nothing string) error {
 			return err
 		}
 	}
+	if d.v.DryRun {
+		if err := d.countUndated(ctx, d.step); err != nil {
+			return err
+		}
+	}
 	removes := []db.Rows{removal.Going(db.Rows{Table: d.t, Where: d.test}, stuck)}
 	if d.v.DryRun && d.step.Rows <= 0 {
 		return d.v.Submit(ctx, job.Task{Step: job.Kept(*d.step, "%s", nothing), Removes: removes})
@@ -179,6 +195,9 @@ func (d *doomed) delete(ctx context.Context, nothing string) error {
 			*step = job.Kept(*step, "%s", nothing)
 		}
 		if err := removal.Verify(ctx, step, d.rows); err != nil {
+			return err
+		}
+		if err := d.countUndated(ctx, step); err != nil {
 			return err
 		}
 		left, err := sweep.remaining(ctx)
