@@ -203,3 +203,17 @@ func TestRetentionPartitionReplacedBeforeTheLock(t *testing.T) {
 		retentionIDs(w, "events", "3")
 	}, dbtest.Postgres)
 }
+
+// A concurrent detach needs a setting that outlasts its transaction, so a pooler rules it out.
+func TestRetentionPartitionsThroughPgBouncer(t *testing.T) {
+	each(t, func(w *world) {
+		retentionEvents(w, "MAXVALUE", ", premake: 40 days, partition_interval: 1 month")
+		w.env = append(w.env, "WAREHOUSE_URL="+w.Pooled(w.t))
+		release := w.begin("SELECT COUNT(*) FROM events")
+		w.want(result.Busy, "apply", night, "--lock-timeout=50ms")
+		w.wantCount("pg_inherits WHERE inhdetachpending", 0)
+		release()
+		w.ok("apply", night)
+		retentionWantParts(w, "events", "p202407 p3 p4")
+	}, dbtest.Postgres)
+}
