@@ -1,5 +1,5 @@
 -- Objects of others that use the table, its row type or a sequence that it owns.
--- Foreign keys are listed apart.
+-- Foreign keys are listed apart, but for one that names a single partition and so stops its drop.
 WITH RECURSIVE tree AS (
   SELECT n.nspname, c.relname, c.oid AS root, c.oid
   FROM pg_catalog.pg_class c
@@ -26,6 +26,8 @@ WITH RECURSIVE tree AS (
   FROM part p
   JOIN pg_catalog.pg_depend d ON d.refclassid = p.class AND d.refobjid = p.object
   WHERE d.deptype = 'n' AND d.classid <> 'pg_constraint'::regclass OR d.classid = 'pg_publication_rel'::regclass
+    OR d.classid = 'pg_constraint'::regclass AND p.oid <> p.root
+      AND (SELECT k.confrelid = p.oid AND k.conparentid = 0 FROM pg_catalog.pg_constraint k WHERE k.oid = d.objid)
 )
 SELECT DISTINCT u.nspname, u.relname, n.nspname, c.relname,
   CASE WHEN o.oid IS NOT NULL THEN
