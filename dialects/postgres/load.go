@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
@@ -21,10 +22,24 @@ func (s *session) createLike(q *portable.Q, ddl db.DDL) []string {
 END`, s.Literal(model), s.Literal(name))))
 }
 
+// swap keeps writers out, and lets readers go on.
+func (s *session) swap(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
+	return s.Committed(ctx, func() (db.Removed, error) {
+		q, both := s.NewQ(), []db.Partition{{Name: ddl.Table.Name, ID: ddl.Table.ID}, {Name: ddl.From.Name, ID: ddl.From.ID}}
+		if err := s.DoAll(ctx, nil, "LOCK TABLE "+names(q, both)+" IN EXCLUSIVE MODE"); err != nil {
+			return db.Removed{}, err
+		}
+		if err := s.confirm(ctx, both); err != nil {
+			return db.Removed{}, err
+		}
+		return s.Locked(ctx, ddl, premise)
+	})
+}
+
 // refill copies rows, since views and policies would follow a renamed table. Readers see the old rows until the commit.
 func (s *session) refill(q *portable.Q, ddl db.DDL) []string {
 	name := q.Name(ddl.Table.Name)
-	statements := append([]string{"LOCK TABLE " + name + ", " + q.Name(ddl.From.Name) + " IN EXCLUSIVE MODE"}, q.Refill(ddl, "OVERRIDING SYSTEM VALUE ")...)
+	statements := q.Refill(ddl, "OVERRIDING SYSTEM VALUE ")
 	// A shadow's identity column has counted by a sequence of its own.
 	for _, c := range ddl.Table.Columns {
 		if c.Serial && c.Class == db.Integer {

@@ -89,7 +89,7 @@ func (n *night) refresh(ctx context.Context) (db.Reader, error) {
 
 // targetsOf lists a pipeline's staging tables, shadows included.
 func (n *night) targetsOf(name string) (targets []staging.Target) {
-	for _, t := range staging.WithShadows(n.warehouse.Catalog, n.rules.Staging) {
+	for _, t := range n.rules.Staging {
 		if slices.Contains(t.Rule.Pipelines, name) {
 			n.override(&t.Rule.Rule)
 			targets = append(targets, t)
@@ -131,6 +131,11 @@ func (n *night) giveUp(ctx context.Context, lapsed ledger.Load) error {
 	return err
 }
 
+// judges reports a run of the named pipeline, or without a name, any run that is not another policy's to judge.
+func (n *night) judges(name string, l ledger.Load) bool {
+	return l.Pipeline == name || name == "" && (!l.HasRules() || slices.Contains(n.Policy.Pipelines(), l.Pipeline))
+}
+
 // sweep gives up the lapsed runs whose time is over, and forgets claims on tables that are gone. An empty name is every pipeline.
 func (n *night) sweep(ctx context.Context, name string) error {
 	reader, err := n.exec.Reader(ctx)
@@ -140,9 +145,7 @@ func (n *night) sweep(ctx context.Context, name string) error {
 	book, known := n.warehouse.Ledger, n.Policy.Pipelines()
 	open, err := book.OpenLoads(ctx, reader)
 	for _, l := range open {
-		// Another policy's run is for that policy to judge, unless it has no staging tables.
-		mine := l.Pipeline == name || name == "" && (slices.Contains(known, l.Pipeline) || l.Slices != nil || l.Uses == nil)
-		if err == nil && mine && l.Lapsed(n.shared.Clock()) && pipeline.Overdue(n.Policy, l, n.shared.Now) {
+		if err == nil && n.judges(name, l) && l.Lapsed(n.shared.Clock()) && pipeline.Overdue(n.Policy, l, n.shared.Now) {
 			err = n.giveUp(ctx, l)
 		}
 	}
@@ -173,9 +176,12 @@ func (n *night) cleanScratch(ctx context.Context, name string) error {
 	loads, err := n.warehouse.Ledger.WithScratch(ctx, reader)
 	var units []job.Unit
 	for _, l := range loads {
-		if l.Pipeline == name || name == "" && (slices.Contains(n.Policy.Pipelines(), l.Pipeline) || l.Slices != nil || l.Uses == nil) {
+		if n.judges(name, l) {
 			units = append(units, staging.Scratch(n.Policy, l))
 		}
+	}
+	if name == "" {
+		units = append(units, staging.Bundles())
 	}
 	n.exec.Execute(ctx, units, nil)
 	return cmp.Or(err, context.Cause(ctx))
@@ -192,7 +198,7 @@ func (n *night) staging(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	units := unitsOf(n, result.JobStaging, staging.WithShadows(n.warehouse.Catalog, n.rules.Staging), func(t staging.Target) job.Unit {
+	units := unitsOf(n, result.JobStaging, n.rules.Staging, func(t staging.Target) job.Unit {
 		n.override(&t.Rule.Rule)
 		return staging.Unit(t)
 	})

@@ -69,7 +69,7 @@ func (e *ending) check(ctx context.Context, r *run) (err error) {
 			return err
 		}
 	}
-	if e.load.Uses != nil && e.load.Slices == nil && !slices.Contains(r.Policy.Pipelines(), e.name.Pipeline) {
+	if e.load.HasRules() && !slices.Contains(r.Policy.Pipelines(), e.name.Pipeline) {
 		return Invalidf("%s began under a policy with rules for it; name that policy with -c FILE", pipeline.Label(e.load))
 	}
 	return e.allowed(r.shared.Started)

@@ -91,7 +91,7 @@ func (a *App) retainedTables(ctx context.Context, w *Warehouse, list *Pipelines,
 	for _, c := range all {
 		claims[c.Table] = append(claims[c.Table], c)
 	}
-	for _, t := range staging.WithShadows(w.Catalog, rules.Staging) {
+	for _, t := range rules.Staging {
 		own := pipeline.WithLapsed(claims[t.Table], pipeline.Using(lapsed, w.Catalog.Naming, t.Table, t.Rule.Pipelines), t.Table)
 		if own == nil || t.Rule.Pipelines == nil || isSwapped(t) {
 			continue

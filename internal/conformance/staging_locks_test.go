@@ -14,7 +14,7 @@ func stagingWaiters(w *world) int64 {
 	if w.is(dbtest.Postgres) {
 		return w.count("pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'")
 	}
-	return w.count("information_schema.processlist WHERE db = DATABASE() AND state LIKE 'Waiting for table%'")
+	return w.count("information_schema.processlist WHERE db = DATABASE() AND state LIKE 'Waiting for table%' AND (info LIKE 'LOCK TABLES%' OR info LIKE 'RENAME%')")
 }
 
 // stagingBlocked starts a command, and returns once it waits for a table that another session is reading.

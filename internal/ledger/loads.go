@@ -20,6 +20,8 @@ type Load struct {
 	GivenUp bool
 	// HasScratch is set until the scratch folder has been removed.
 	HasScratch bool
+	// Bundle is set while the scratch folder is in the archive.
+	Bundle *Bundle
 }
 
 // LoadDetail is what a run said of itself when it began, so that commands with another policy, or none, honour it.
@@ -40,6 +42,9 @@ type TableSet struct {
 	Exclude []string `json:"exclude,omitempty"`
 }
 
+// HasRules reports a run that began under a policy with rules for its pipeline. Each slice adds one set to Uses.
+func (d LoadDetail) HasRules() bool { return len(d.Uses) > len(d.Slices) }
+
 // Open reports a run that has not ended.
 func (l Load) Open() bool { return l.EndedAt.IsZero() }
 
@@ -48,7 +53,7 @@ func (l Load) Lapsed(now time.Time) bool { return l.Open() && !l.LeaseUntil.Afte
 
 const (
 	loadColumns = `r.run_id, r.pipeline, r.run_key, r.status, r.reason, r.lapsed, r.host, r.started_at, r.expires_at, r.ended_at,
-		r.keep, r.scratch, r.has_scratch, r.exit_code, r.peak_memory, r.leftovers, r.detail`
+		r.keep, r.scratch, r.has_scratch, r.scratch_archive, r.exit_code, r.peak_memory, r.leftovers, r.detail`
 	isOpen = "status IN ('starting', 'running')"
 )
 
@@ -57,7 +62,7 @@ func scanLoad(row db.Scanner, l *Load, more ...any) error {
 	var code sql.NullInt64
 	err := row.Scan(append([]any{
 		&l.RunID, &l.Pipeline, &l.ID, &l.Status, &l.Reason, &l.GivenUp, &l.Host, &started, &expires, &ended,
-		&l.Keep, &l.Scratch, &l.HasScratch, &code, &l.PeakMemory, &l.Leftovers, decode(&l.LoadDetail),
+		&l.Keep, &l.Scratch, &l.HasScratch, decode(&l.Bundle), &code, &l.PeakMemory, &l.Leftovers, decode(&l.LoadDetail),
 	}, more...)...)
 	if l.StartedAt, l.LeaseUntil, l.EndedAt = started.Time, expires.Time, ended.Time; code.Valid {
 		l.ExitCode = new(int(code.Int64))
@@ -100,11 +105,6 @@ func (l *Ledger) LastSuccess(ctx context.Context, r db.Querier, pipeline string)
 		return time.Time{}, err
 	}
 	return found[0].StartedAt, err
-}
-
-// WithScratch lists the ended runs whose scratch folders have not been removed.
-func (l *Ledger) WithScratch(ctx context.Context, r db.Querier) ([]Load, error) {
-	return l.loads(ctx, r, "WHERE has_scratch = ? AND ended_at IS NOT NULL ORDER BY started_at", true)
 }
 
 func (l Load) key() []field { return []field{{"run_id", l.RunID}} }
@@ -154,12 +154,6 @@ func (l *Ledger) EndLoad(ctx context.Context, tx db.Tx, was, ended Load, by stri
 		err = l.insert(ctx, tx, "pipeline_tables", append(byTable(claims[i].Table), field{"run_id", was.RunID}, field{"made", claims[i].Made})...)
 	}
 	return won, err
-}
-
-// ScratchGone records that a run's scratch folder no longer exists.
-func (l *Ledger) ScratchGone(ctx context.Context, tx db.Tx, load Load) error {
-	_, err := l.update(ctx, tx, "pipeline_runs", load.key(), field{"has_scratch", false})
-	return err
 }
 
 // Claim says that a table may hold what an ended run left in it.

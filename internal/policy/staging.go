@@ -229,6 +229,22 @@ func (s Staging) check() error {
 	return nil
 }
 
+// withShadows adds, for each table that is swapped, the shadow tables that exist. They are cleaned in its place.
+func (c Catalog) withShadows(targets []Target[Staging]) []Target[Staging] {
+	for _, t := range targets {
+		if t.Rule.OnStart != SwapOnStart {
+			continue
+		}
+		// A swap by renaming leaves the old rows under the shadow's own shadow name.
+		for range 2 {
+			if t.Table = c.Naming.Shadow(t.Table); slices.Contains(c.Entries, db.Entry{Name: t.Table, Kind: db.KindTable}) {
+				targets = append(targets, t)
+			}
+		}
+	}
+	return targets
+}
+
 // mergeStaging lets several pipelines share a table, if their rules agree on what happens to it.
 func mergeStaging(ts []Target[Staging]) (Staging, error) {
 	first := ts[0].Rule

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"time"
 
@@ -31,11 +32,18 @@ func Scratch(p *policy.Policy, load ledger.Load) job.Unit {
 			u.Rule.Mode = policy.Report
 		}
 	}
-	u.Plan = func(ctx context.Context, v *job.View) error {
+	// Two runs must not write the same file.
+	u.Exclusive = f.archive
+	u.Plan = func(ctx context.Context, v *job.View) (err error) {
+		if f.archive {
+			if f.load, err = v.Ledger.FindLoad(ctx, v.DB, load.Pipeline, load.RunID); err != nil || !f.load.HasScratch {
+				return err
+			}
+		}
 		step := v.Step(result.ActionRemoveScratch)
 		step.Table = scratchTable
 		task, err := f.clean(ctx, v, step)
-		if errors.Is(err, db.ErrLocked) || ctx.Err() != nil {
+		if errors.Is(err, db.ErrLocked) || errors.Is(err, job.ErrStopped) || ctx.Err() != nil {
 			return err
 		} else if err != nil {
 			task = job.Task{Step: job.Ended(step, fmt.Errorf("%s: %w", load.Scratch, err))}
@@ -90,9 +98,72 @@ func (f folder) clean(ctx context.Context, v *job.View, step result.Step) (job.T
 		return kept("%s", term)
 	}
 	step.Bytes, step.Reason = contents.Bytes, fmt.Sprintf("%s, with %s: %s", load.Scratch, words.Count(contents.Files, "file"), term.Ending())
+	if f.archive {
+		if err := f.bundle(ctx, v, &step, s); err != nil {
+			return job.Task{}, err
+		}
+	}
 	if v.DryRun {
 		return job.Task{Step: step}, nil
 	}
 	step.Status = result.StepDone
 	return job.Task{Step: step, Record: forget}, s.Remove()
+}
+
+// bundle is on record before the first file goes, so that a removal which is cut off never leads to archiving what is left of the folder.
+func (f folder) bundle(ctx context.Context, v *job.View, step *result.Step, s *pipeline.Scratch) error {
+	b := f.load.Bundle
+	switch {
+	case b != nil:
+	case v.DryRun:
+		location, err := v.Archives.Location()
+		step.Archive = ledger.Bundle{Location: location}.URL()
+		return err
+	default:
+		written, err := v.Archives.Bundle(ctx, f.load.RunID, func(w io.Writer) error { return s.Pack(ctx, w) })
+		if b = &written; err != nil {
+			return err
+		}
+		record := job.Once(func(ctx context.Context, tx db.Tx) error { return v.Ledger.SetBundle(ctx, tx, f.load, b, v.Clock()) })
+		if err := v.Submit(ctx, job.Task{Record: record}); err != nil {
+			return err
+		}
+	}
+	step.Archive, step.ArchiveFiles = b.URL(), 1
+	return nil
+}
+
+// Bundles applies archive.keep to the scratch folders in the policy's archive.
+func Bundles() job.Unit {
+	return job.Unit{Job: result.JobStaging, Table: db.Name{Table: scratchTable}, OfLoad: true, Plan: func(ctx context.Context, v *job.View) error {
+		keep := v.Archives.Keep
+		if keep == nil || keep.IsForever() {
+			return nil
+		}
+		cutoff := keep.Before(v.Now).Truncate(time.Second)
+		loads, err := v.Ledger.BundledBefore(ctx, v.DB, cutoff)
+		for i := 0; i < len(loads) && err == nil; i++ {
+			err = expireBundle(ctx, v, loads[i], cutoff)
+		}
+		return err
+	}}
+}
+
+func expireBundle(ctx context.Context, v *job.View, load ledger.Load, cutoff time.Time) error {
+	b, step := *load.Bundle, v.Step(result.ActionExpireArchive)
+	if own, err := v.Archives.Owns(ledger.Archive{Location: b.Location, File: b.File}); err != nil || !own {
+		return err
+	}
+	step.Table, step.Cutoff, step.Archive, step.ArchiveFiles = scratchTable, cutoff, b.URL(), 1
+	step.Reason = fmt.Sprintf("the folder of %s was archived before %s (archive.keep %s)", pipeline.Label(load), words.Time(cutoff), v.Archives.Keep)
+	if v.DryRun {
+		return v.Submit(ctx, job.Task{Step: step})
+	}
+	if err := v.Archives.RemoveBundle(ctx, b); err != nil {
+		return v.Submit(ctx, job.Task{Step: job.Ended(step, err)})
+	}
+	step.Status = result.StepDone
+	return v.Submit(ctx, job.Task{Step: step, Record: job.Once(func(ctx context.Context, tx db.Tx) error {
+		return v.Ledger.SetBundle(ctx, tx, load, nil, time.Time{})
+	})})
 }

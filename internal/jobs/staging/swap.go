@@ -9,27 +9,9 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
-	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/words"
 	"github.com/housekeep-sql/housekeep/result"
 )
-
-// WithShadows adds, for each table that is swapped, the shadow tables that exist. They are cleaned in its place.
-func WithShadows(c policy.Catalog, targets []Target) []Target {
-	all := slices.Clone(targets)
-	for _, t := range targets {
-		if t.Rule.OnStart != policy.SwapOnStart {
-			continue
-		}
-		// A swap by renaming that was cut off leaves the old rows under the shadow's own shadow name.
-		for range 2 {
-			if t.Table = c.Naming.Shadow(t.Table); slices.Contains(c.Entries, db.Entry{Name: t.Table, Kind: db.KindTable}) {
-				all = append(all, t)
-			}
-		}
-	}
-	return all
-}
 
 // MakeShadow makes the empty table that a load fills in place of the target.
 func MakeShadow(target Target, n db.Naming, load ledger.Load) job.Unit {
@@ -71,7 +53,7 @@ func swappable(ctx context.Context, v *job.View, step *result.Step, t *db.Table)
 func Swap(target Target, load ledger.Load, check bool) job.Unit {
 	return loadUnit(target, func(ctx context.Context, v *job.View) error {
 		return v.Phase(ctx, result.ActionSwap, func(step *result.Step) error {
-			task, err := planSwap(ctx, v, step, load)
+			task, err := planSwap(ctx, v, step, load, target.Rule.Archive)
 			if err != nil || check {
 				return err
 			}
@@ -80,7 +62,7 @@ func Swap(target Target, load ledger.Load, check bool) job.Unit {
 	})
 }
 
-func planSwap(ctx context.Context, v *job.View, step *result.Step, load ledger.Load) (task job.Task, err error) {
+func planSwap(ctx context.Context, v *job.View, step *result.Step, load ledger.Load, archive bool) (task job.Task, err error) {
 	live, err := v.Table(ctx, v.Unit.Table)
 	if err != nil {
 		return task, err
@@ -110,7 +92,7 @@ func planSwap(ctx context.Context, v *job.View, step *result.Step, load ledger.L
 	}
 	step.Reason, step.Rows = fmt.Sprintf("replaced by the %s in %s", words.Count(loaded, "row"), name), live.Rows
 	return job.Task{
-		Step: *step, Gate: alone(load), Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Swap, Table: live, From: shadow}}},
+		Step: *step, Gate: alone(load), Archive: archive, Tables: []job.TableOp{{DDL: db.DDL{Kind: db.Swap, Table: live, From: shadow}}},
 		Verify: func(ctx context.Context, step *result.Step) error {
 			n, err := v.DB.Count(ctx, db.Rows{Table: live})
 			if err == nil && n != loaded {

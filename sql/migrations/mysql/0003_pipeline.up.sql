@@ -13,6 +13,8 @@ CREATE TABLE IF NOT EXISTS {pipeline_runs} (
   keep varchar(300) NOT NULL,
   scratch mediumtext NOT NULL,
   has_scratch boolean NOT NULL,
+  scratch_archive mediumtext,
+  scratch_archived_at datetime(6),
   exit_code bigint,
   peak_memory bigint NOT NULL,
   leftovers integer NOT NULL,

@@ -13,6 +13,8 @@ CREATE TABLE IF NOT EXISTS {pipeline_runs} (
   keep text NOT NULL,
   scratch text NOT NULL,
   has_scratch boolean NOT NULL,
+  scratch_archive text,
+  scratch_archived_at timestamp,
   exit_code bigint,
   peak_memory bigint NOT NULL,
   leftovers integer NOT NULL,

@@ -1,0 +1,95 @@
+package archive
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+)
+
+var bundleName = regexp.MustCompile(`^_scratch/[0-9a-z-]+\.tar\.zst$`)
+
+// Bundle compresses what pack writes, a tar file, into the archive, and reads it back. It replaces any earlier try of the same run.
+func (s *Shelf) Bundle(ctx context.Context, runID string, pack func(io.Writer) error) (b ledger.Bundle, err error) {
+	b.File = "_scratch/" + runID + ".tar.zst"
+	if b.Location, err = s.Location(); err != nil {
+		return b, err
+	}
+	st, err := s.writable(ctx, b.Location)
+	if err == nil {
+		err = s.RemoveBundle(ctx, b)
+	}
+	if err != nil {
+		return b, err
+	}
+	packed, err := writeBundle(ctx, st, b.File, pack)
+	if err == nil {
+		b.SHA256, err = checkBundle(ctx, st, b.File, packed)
+	}
+	if err != nil {
+		return b, fmt.Errorf("%s cannot be written: %w", b.URL(), errors.Join(err, st.remove(context.WithoutCancel(ctx), b.File)))
+	}
+	return b, nil
+}
+
+// writeBundle returns the digest of what was packed.
+func writeBundle(ctx context.Context, st store, name string, pack func(io.Writer) error) (string, error) {
+	file, err := st.create(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.close()
+	compressor, err := zstd.NewWriter(file)
+	if err != nil {
+		return "", err
+	}
+	plain := sha256.New()
+	if err := errors.Join(pack(io.MultiWriter(compressor, plain)), compressor.Close()); err != nil {
+		return "", err
+	}
+	return string(plain.Sum(nil)), st.put(ctx, name, file)
+}
+
+// checkBundle returns the checksum of the stored file.
+func checkBundle(ctx context.Context, st store, name, packed string) (string, error) {
+	file, err := st.open(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	defer file.close()
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return "", err
+	}
+	stored, plain := sha256.New(), sha256.New()
+	decompressor, err := zstd.NewReader(io.TeeReader(file, stored), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return "", err
+	}
+	defer decompressor.Close()
+	if _, err = io.Copy(plain, decompressor); err == nil && string(plain.Sum(nil)) != packed {
+		err = errors.New("it reads back as something else")
+	}
+	return hex.EncodeToString(stored.Sum(nil)), err
+}
+
+// RemoveBundle does nothing if there is no such file.
+func (s *Shelf) RemoveBundle(ctx context.Context, b ledger.Bundle) error {
+	if !bundleName.MatchString(b.File) {
+		return fmt.Errorf("%q is not a name that housekeep gives a file", b.File)
+	}
+	st, err := s.store(ctx, b.Location)
+	if err == nil {
+		err = st.remove(ctx, b.File)
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be removed: %w", b.URL(), err)
+	}
+	return nil
+}

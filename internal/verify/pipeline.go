@@ -1,0 +1,58 @@
+package verify
+
+import (
+	"context"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+)
+
+// releasedAt is when the last of a table's pipeline runs stopped keeping it: zero if one still does,
+// for no set time. Without a reason, no run has a say in the table.
+func (v *Verifier) releasedAt(ctx context.Context, table db.Name, rule policy.Staging) (due time.Time, why string, err error) {
+	open, err := v.Ledger.OpenLoads(ctx, v.DB)
+	if err != nil {
+		return due, "", err
+	}
+	open = pipeline.Using(open, v.DB.Naming(), table, rule.Pipelines)
+	for _, l := range open {
+		if !l.Lapsed(v.Now) {
+			return due, pipeline.InUse(l).Error(), nil
+		}
+	}
+	claims, err := v.Ledger.Claims(ctx, v.DB, table)
+	for _, c := range pipeline.WithLapsed(claims, open, table) {
+		term := pipeline.TermOf(c.Load, rule.After, v.Now.Location())
+		if term.Quiet > 0 && !term.Until.IsZero() {
+			if term.Until, err = v.quietSince(ctx, table, term); err != nil {
+				return due, "", err
+			}
+		}
+		if term.Until.IsZero() {
+			return time.Time{}, term.String(), err
+		} else if term.Until.After(due) {
+			due, why = term.Until, term.String()
+		}
+	}
+	return due, why, err
+}
+
+// quietSince puts off a lapsed run's term for as long as its command may have gone on writing.
+func (v *Verifier) quietSince(ctx context.Context, table db.Name, term pipeline.Term) (time.Time, error) {
+	t, err := v.Tables.Get(ctx, v.DB, table)
+	if err != nil {
+		return term.Until, err
+	}
+	seen, err := v.DB.Activity(ctx, t, false)
+	since := seen.LastWrite
+	if err == nil && since.IsZero() {
+		sighting, sightErr := v.Ledger.Sighting(ctx, v.DB, table)
+		since, err = sighting.Since, sightErr
+	}
+	if quiet := since.In(v.Now.Location()).Add(term.Quiet); quiet.After(term.Until) {
+		return quiet, err
+	}
+	return term.Until, err
+}
