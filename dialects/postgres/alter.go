@@ -82,6 +82,8 @@ func (s *session) alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 		return s.dropDetached(ctx, ddl, premise)
 	case db.CreatePartitions:
 		return db.Removed{}, s.createPartitions(ctx, ddl, premise)
+	case db.Swap:
+		return s.swap(ctx, ddl, premise)
 	case db.Vacuum, db.Forget:
 		return db.Removed{}, s.maintain(ctx, ddl)
 	}

@@ -236,7 +236,7 @@ func (r *running) endBatch(ctx context.Context, err error) error {
 // dumpWhole archives all that a DDL removes, a partition at a time, and has the DDL check under its lock that this is still so.
 func (r *running) dumpWhole(ctx context.Context, op *job.TableOp) (dumps []*dump, err error) {
 	ddl := &op.DDL
-	if !r.task.Archive || !slices.Contains([]db.DDLKind{db.Truncate, db.Drop, db.DropPartitions}, ddl.Kind) {
+	if !r.task.Archive || !slices.Contains([]db.DDLKind{db.Truncate, db.Drop, db.DropPartitions, db.Swap}, ddl.Kind) {
 		return nil, nil
 	}
 	t, premise := ddl.Table, op.Premise

@@ -56,6 +56,7 @@ func (p *Policy) Resolve(c Catalog) (*Resolved, error) {
 	r := resolver{Catalog: c, Resolved: &Resolved{Warnings: p.staleExclusions(c)}, excluded: p.Excluded(c)}
 	var stagingErr, retentionErr error
 	r.Staging, stagingErr = mergeEach(expand(&r, result.JobStaging, p.Staging), mergeStaging)
+	r.Staging = c.withShadows(r.Staging)
 	r.Retention, retentionErr = mergeEach(expand(&r, result.JobRetention, p.Retention),
 		func(ts []Target[Retention]) (Retention, error) { return mergeRetention(ts, c.Naming) })
 	r.Reconcile = expand(&r, result.JobReconcile, p.Reconcile)

@@ -47,6 +47,9 @@ func (v *Verifier) Staging(ctx context.Context, target policy.Target[policy.Stag
 
 // cleanBy is when a table that has rows should have been cleaned. It is zero if nothing shows that.
 func (v *Verifier) cleanBy(ctx context.Context, t *db.Table, rule policy.Staging) (due time.Time, why string, err error) {
+	if due, why, err := v.releasedAt(ctx, t.Name, rule); why != "" || err != nil {
+		return due, why, err
+	}
 	if rule.Idle == nil {
 		return due, "no run of its pipeline accounts for them", nil
 	}
