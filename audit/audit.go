@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
 	"github.com/housekeep-sql/housekeep/result"
 )
@@ -22,7 +23,10 @@ type Config struct {
 }
 
 // Trail is one connection to an audit schema. It is not for concurrent use.
-type Trail struct{ w *app.Warehouse }
+type Trail struct {
+	w     *app.Warehouse
+	shelf *archive.Shelf
+}
 
 // Open connects. The program must import the engine's dialect.
 func Open(ctx context.Context, c Config) (*Trail, error) {
@@ -34,7 +38,7 @@ func Open(ctx context.Context, c Config) (*Trail, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Trail{w}, nil
+	return &Trail{w, archive.NewShelf(a.Policy.Archive)}, nil
 }
 
 // Close ends the connection.

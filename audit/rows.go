@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -19,13 +20,16 @@ type Query struct {
 	Where string
 	// Run, if set, picks what one run moved.
 	Run string
+	// Limit, if set, is the most rows to read.
+	Limit int
 }
 
 // Row is a moved row: its table's columns, then housekeep's, whose names start with _hk_.
 type Row struct {
 	// CopyTable is where the row is now.
-	CopyTable string   `json:"copy_table"`
-	Columns   []string `json:"columns"`
+	CopyTable string `json:"copy_table"`
+	// Columns are the same for all rows of a query: those of every generation of the copy.
+	Columns []string `json:"columns"`
 	// Values are in the engine's text form. NULL is nil.
 	Values []*string `json:"values"`
 }
@@ -49,46 +53,83 @@ func (t *Trail) Rows(ctx context.Context, q Query) iter.Seq2[Row, error] {
 }
 
 func (t *Trail) rows(ctx context.Context, q Query, each func(Row) error) error {
-	pattern, err := db.ParsePattern(q.Table)
-	if err != nil {
-		return app.Invalidf("%v", err)
-	}
-	copies, err := t.w.Copies(ctx, pattern)
+	sets, err := t.copied(ctx, q)
 	if err != nil {
 		return err
 	}
-	var scope db.And
-	if q.Run != "" {
-		run, err := t.w.Ledger.FindRun(ctx, t.w, q.Run)
-		if err != nil {
-			return err
-		}
-		scope = append(scope, db.Is(ledger.RunID, db.Equal, run.ID))
-	}
-	for _, c := range copies {
-		tables, err := t.w.Describe(ctx, c.Name)
-		if err != nil {
-			return err
-		}
-		table := tables[c.Name]
-		if table == nil {
-			continue
-		}
-		table.Alias = c.Of.Table
-		rows := db.Rows{Table: table}.And(scope)
-		if q.Where != "" {
-			if err := t.w.Check(ctx, table, db.Raw(q.Where)); err != nil {
-				return app.Invalidf("--where: %v", err)
+	var names, own []string
+	for _, rows := range sets {
+		for _, name := range db.Names(shown(rows.Table)) {
+			if list := map[bool]*[]string{false: &names, true: &own}[ledger.IsOwnColumn(name)]; !slices.Contains(*list, name) {
+				*list = append(*list, name)
 			}
-			rows = rows.And(db.Raw(q.Where))
 		}
-		row := Row{CopyTable: c.Name.String(), Columns: db.Names(table.Columns)}
-		if err := t.w.Select(ctx, rows, table.Columns, 0, func(values []*string) error {
-			row.Values = slices.Clone(values)
+	}
+	names = append(names, own...)
+	left := q.Limit
+	for _, rows := range sets {
+		columns := shown(rows.Table)
+		places := make([]int, len(columns))
+		for i := range columns {
+			places[i] = slices.Index(names, columns[i].Name)
+		}
+		row := Row{CopyTable: rows.Table.Name.String(), Columns: names}
+		err := t.w.Select(ctx, rows, columns, max(left, 0), func(values []*string) error {
+			row.Values = make([]*string, len(names))
+			for i, value := range values {
+				row.Values[places[i]] = value
+			}
+			left--
 			return each(row)
-		}); err != nil {
+		})
+		if err != nil || q.Limit > 0 && left == 0 {
 			return err
 		}
 	}
 	return nil
+}
+
+// shown leaves out the row number that some engines' copies need.
+func shown(t *db.Table) []db.Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c db.Column) bool { return c.Name == "_hk_id" })
+}
+
+// copied is the rows that a query picks in each copy.
+func (t *Trail) copied(ctx context.Context, q Query) (sets []db.Rows, err error) {
+	pattern, err := db.ParsePattern(q.Table)
+	if err != nil {
+		return nil, app.Invalidf("%v", err)
+	}
+	copies, err := t.w.Copies(ctx, pattern)
+	if err != nil {
+		return nil, err
+	}
+	var ofRun db.Pred
+	if q.Run != "" {
+		run, err := t.w.Ledger.FindRun(ctx, t.w, q.Run)
+		if err != nil {
+			return nil, err
+		}
+		ofRun = db.Is(ledger.RunID, db.Equal, run.ID)
+	}
+	for i, c := range copies {
+		table, err := t.w.Holding(ctx, ledger.Holding{Name: c.Name, Of: c.Of, Copy: &copies[i]})
+		if err != nil {
+			return nil, err
+		} else if table == nil {
+			continue
+		}
+		rows := db.Rows{Table: table, Where: ofRun}
+		if q.Where != "" {
+			if misfit := t.w.Check(ctx, table, db.Raw(q.Where)); misfit != nil {
+				// A generation that has none of the rows need not know the condition's columns.
+				if some, err := t.w.Exists(ctx, rows); err != nil || some || len(copies) == 1 {
+					return nil, cmp.Or(err, app.Invalidf("--where does not work on %s: %v", c.Name, misfit))
+				}
+				continue
+			}
+		}
+		sets = append(sets, rows.And(db.Raw(q.Where)))
+	}
+	return sets, nil
 }

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/housekeep-sql/housekeep/audit"
@@ -13,12 +11,17 @@ import (
 	"github.com/housekeep-sql/housekeep/result"
 )
 
-func init() { register[auditCmd](80, "audit", "Read the audit schema.") }
+func init() {
+	register[auditCmd](80, "audit", "See what was removed, when and why; find or erase a person's data.")
+}
 
 type auditCmd struct {
-	Runs auditRunsCmd `cmd:"" help:"List the runs, newest first."`
-	Show auditShowCmd `cmd:"" help:"Show what one run did."`
-	Rows auditRowsCmd `cmd:"" help:"Show the rows that were moved out of a table."`
+	Runs  auditRunsCmd  `cmd:"" help:"List the runs, newest first."`
+	Show  auditShowCmd  `cmd:"" help:"Show what one run did."`
+	Rows  auditRowsCmd  `cmd:"" help:"Show the rows that were moved out of a table."`
+	Why   auditWhyCmd   `cmd:"" help:"Tell what happened to one row."`
+	Find  auditFindCmd  `cmd:"" help:"List every table, copy and archive that still holds a value."`
+	Erase auditEraseCmd `cmd:"" help:"Remove a person's rows from housekeep's copies and archives. Changes nothing without --apply."`
 }
 
 func (e *env) withTrail(ctx context.Context, use func(*audit.Trail) error) error {
@@ -109,60 +112,4 @@ func (c *auditShowCmd) Run(ctx context.Context, e *env) error {
 		}
 		return report.Steps(e.stdout, results)
 	})
-}
-
-type auditRowsCmd struct {
-	Table string `arg:"" help:"The table that the rows were moved out of."`
-	Where string `placeholder:"SQL" help:"Show only these rows."`
-	RunID string `name:"run" placeholder:"ID" help:"Show only what this run moved."`
-	Limit uint32 `default:"100" placeholder:"N" help:"Show this many, or with 0 all (default 100)."`
-}
-
-func (auditRowsCmd) Help() string {
-	return "Example:\n\n\thousekeep audit rows edw.orders --where 'order_id = 42'"
-}
-
-func (c *auditRowsCmd) Run(ctx context.Context, e *env) error {
-	return e.withTrail(ctx, func(trail *audit.Trail) error {
-		rows, more := []audit.Row{}, false
-		for row, err := range trail.Rows(ctx, audit.Query{Table: c.Table, Where: c.Where, Run: c.RunID}) {
-			if err != nil {
-				return err
-			}
-			if more = c.Limit > 0 && len(rows) == int(c.Limit); more {
-				break
-			}
-			rows = append(rows, row)
-		}
-		if more {
-			defer fmt.Fprintf(e.stderr, "Stopped after %s; --limit 0 shows all.\n", words.Count(len(rows), "row"))
-		}
-		if e.JSON {
-			return e.printJSON(struct {
-				header
-				Rows []audit.Row `json:"rows"`
-				More bool        `json:"more"`
-			}{e.header(), rows, more})
-		}
-		return printRows(e, rows)
-	})
-}
-
-func printRows(e *env, rows []audit.Row) error {
-	if len(rows) == 0 {
-		_, err := fmt.Fprintln(e.stdout, "No such row is in the audit schema.")
-		return err
-	}
-	var g report.Grid
-	for i, row := range rows {
-		if i == 0 || !slices.Equal(row.Columns, rows[i-1].Columns) {
-			g.Row(row.Columns...)
-		}
-		cells := make([]string, len(row.Values))
-		for j, value := range row.Values {
-			cells[j] = *cmp.Or(value, new("NULL"))
-		}
-		g.Row(cells...)
-	}
-	return g.Print(e.stdout)
 }

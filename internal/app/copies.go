@@ -12,6 +12,48 @@ import (
 	"github.com/housekeep-sql/housekeep/result"
 )
 
+// KeptTables lists the tables that housekeep keeps rows of, whether or not they still exist.
+func (w *Warehouse) KeptTables(ctx context.Context) ([]db.Name, error) {
+	names, err := w.Ledger.ArchivedTables(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	holdings, err := w.Ledger.Holdings(ctx, w)
+	for _, h := range holdings {
+		names = append(names, h.Of)
+	}
+	slices.SortFunc(names, db.Name.Compare)
+	return slices.Compact(names), err
+}
+
+// Holding describes an audit copy or a quarantined table. It is nil if that does not exist.
+func (w *Warehouse) Holding(ctx context.Context, h ledger.Holding) (*db.Table, error) {
+	tables, err := w.Describe(ctx, h.Name)
+	if t := tables[h.Name]; t != nil {
+		h.Adopt(t)
+	}
+	return tables[h.Name], err
+}
+
+// Subject finds the one table that an auditor names. It may be gone, as long as housekeep keeps rows of it.
+func (w *Warehouse) Subject(ctx context.Context, table db.Pattern) (db.Name, error) {
+	if table.IsGlob() {
+		return db.Name{}, Invalidf("%s is a glob; name one table", table)
+	}
+	kept, err := w.KeptTables(ctx)
+	if err != nil {
+		return db.Name{}, err
+	}
+	if i := slices.IndexFunc(kept, table.Matcher(w.Naming())); i >= 0 {
+		return kept[i], nil
+	}
+	name, err := w.Catalog.Changeable(table)
+	if err != nil {
+		return name, Invalidf("%v", err)
+	}
+	return name, nil
+}
+
 func (r *run) holdings(ctx context.Context, of func(db.Name) bool) ([]ledger.Holding, error) {
 	reader, err := r.exec.Reader(ctx)
 	if err != nil {

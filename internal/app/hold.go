@@ -99,7 +99,7 @@ func (w *Warehouse) aimHold(ctx context.Context, state *HoldState, table db.Patt
 	}
 	matches := table.Matcher(naming)
 	state.Tables = w.liveTables(matches)
-	gone, err := w.keptTables(ctx)
+	gone, err := w.KeptTables(ctx)
 	if err != nil {
 		return err
 	}
@@ -202,7 +202,9 @@ func (a *App) awaitDDL(ctx context.Context, w *Warehouse, state *HoldState) erro
 		a.log.Info("waiting for a change that began before the hold", "table", e.Step.Table, "run", e.ID.Run)
 		var rows int64
 		err := patiently(ctx, func() error {
-			err := w.Ledger.Await(ctx, w.Session, func(step result.Step, _ db.Name) bool { return step.Table == e.Step.Table && step.Action == e.Step.Action })
+			err := w.Ledger.Await(ctx, w.Session, func(step result.Step, _ db.Name) bool {
+				return step.Table == e.Step.Table && step.Action == e.Step.Action
+			})
 			if err == nil {
 				rows, err = w.Ledger.Counted(ctx, w, e.ID)
 			}
@@ -303,20 +305,4 @@ func (w *Warehouse) activeHolds(ctx context.Context) (states []HoldState, err er
 		states = append(states, state)
 	}
 	return states, nil
-}
-
-// keptTables lists the tables that housekeep keeps rows of, whether or not they still exist.
-func (w *Warehouse) keptTables(ctx context.Context) (names []db.Name, err error) {
-	copies, err := w.Ledger.Copies(ctx, w, db.Name{})
-	for _, c := range copies {
-		names = append(names, c.Of)
-	}
-	if err != nil {
-		return nil, err
-	}
-	retired, err := w.Ledger.Quarantined(ctx, w)
-	for _, t := range retired {
-		names = append(names, t.Table)
-	}
-	return names, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
@@ -84,7 +85,7 @@ func (v *verifying) start(ctx context.Context) (err error) {
 	if v.rules, err = v.Policy.Resolve(w.Catalog); err != nil {
 		return err
 	}
-	kept, err := w.keptTables(ctx)
+	kept, err := w.KeptTables(ctx)
 	if err != nil {
 		return err
 	}
@@ -162,6 +163,11 @@ func (v *verifying) kept(ctx context.Context) error {
 			v.Holding(ctx, h, v.Policy.AuditKeep)
 		}
 	}
+	archives, err := v.Ledger.Archives(ctx, v.w, db.Name{})
+	if err != nil {
+		return err
+	}
+	v.Archives(ctx, archive.NewShelf(v.Policy.Archive), slices.DeleteFunc(archives, func(a ledger.Archive) bool { return !v.follows(a.Of) }))
 	if err := v.Detached(ctx, v.follows); err != nil || v.filter.Tables != nil || !v.follows(db.Name{}) {
 		return err
 	}

@@ -62,6 +62,15 @@ func (l *Ledger) Holds(ctx context.Context, r db.Reader) (_ *Holds, err error) {
 	return holds, err
 }
 
+// Each takes the holds apart, to ask about one at a time.
+func (h *Holds) Each() []*Holds {
+	each := make([]*Holds, len(h.Active))
+	for i := range each {
+		each[i] = &Holds{Stamp: h.Stamp, Active: h.Active[i : i+1], ledger: h.ledger}
+	}
+	return each
+}
+
 // Cover is what holds keep of one table.
 type Cover struct {
 	IDs []string

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
@@ -33,6 +34,16 @@ func (e Expiry) DateIn(t *db.Table) (db.Column, bool) {
 		}
 	}
 	return db.Column{}, false
+}
+
+// FormerNames lists the names that the policy says a column had.
+func (e Expiry) FormerNames(column string) (names []string) {
+	for _, f := range e.Fields {
+		if strings.EqualFold(f.Now, column) {
+			names = append(names, f.Column)
+		}
+	}
+	return names
 }
 
 // Missed finds a column that expires but that a table lacks, as after a rename that the policy has not followed.

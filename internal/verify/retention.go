@@ -247,7 +247,9 @@ func present(f db.Field) db.Pred {
 	return db.Not{Pred: db.Null{Column: f.Column}}
 }
 
-func fieldName(f db.Field) string { return strings.Join(append([]string{f.Column.Name}, f.Path...), ".") }
+func fieldName(f db.Field) string {
+	return strings.Join(append([]string{f.Column.Name}, f.Path...), ".")
+}
 
 // values checks a field in a table or in a copy of it.
 func (v *Verifier) values(ctx context.Context, step *result.Step, rows db.Rows, f db.Field, l lifetime) error {

@@ -86,29 +86,28 @@ func (v *Verifier) judge(ctx context.Context, step *result.Step, rows db.Rows, l
 	if err != nil {
 		return err
 	}
-	return v.conclude(step, l, held, func(within db.Pred, due, late time.Time) (census, error) {
-		return v.census(ctx, rows.And(within), l.date, due, late)
-	})
-}
-
-// conclude counts the free rows, the held ones and the spared ones apart.
-func (v *Verifier) conclude(step *result.Step, l lifetime, held ledger.Cover, count func(within db.Pred, due, late time.Time) (census, error)) error {
 	due, late := v.cutoffs(l)
 	var unspared db.Pred
 	if l.spared != nil {
 		unspared = db.Not{Pred: l.spared}
 	}
-	free, err := count(db.All(held.Free(), unspared), due, late)
+	free, err := v.census(ctx, rows.And(held.Free(), unspared), l.date, due, late)
 	var kept, spared census
 	if err == nil && held.Any() {
-		kept, err = count(held.Rows, due, due)
+		kept, err = v.census(ctx, rows.And(held.Rows), l.date, due, due)
 	}
 	if err == nil && l.spared != nil {
-		spared, err = count(db.All(held.Free(), l.spared), due, due)
+		spared, err = v.census(ctx, rows.And(held.Free(), l.spared), l.date, due, due)
 	}
 	if err != nil {
 		return err
 	}
+	return v.conclude(step, l, held, free, kept, spared)
+}
+
+// conclude words what was found of the free rows, the held ones and the spared ones.
+func (v *Verifier) conclude(step *result.Step, l lifetime, held ledger.Cover, free, kept, spared census) error {
+	due, _ := v.cutoffs(l)
 	step.Cutoff, step.Rows, step.Undated = due, free.late, free.undated+kept.undated+spared.undated
 	step.Oldest, step.Overdue = earliest(free.oldest, kept.oldest, spared.oldest), free.overdue.Round(time.Second).Seconds()
 	switch {

@@ -92,7 +92,7 @@ func (p *planner) formerNames(f *ledger.FieldExpiry) (former []ledger.FieldExpir
 		}
 		f.Traced = true
 		for _, was := range c.Was {
-			former = append(former, ledger.FieldExpiry{Column: naming.Fold(was), Path: f.Path, Keep: f.Keep, Set: f.Set, CopiesOnly: true})
+			former = append(former, ledger.FieldExpiry{Column: naming.Fold(was), Path: f.Path, Keep: f.Keep, Set: f.Set, CopiesOnly: true, Now: f.Column})
 		}
 	}
 	return former

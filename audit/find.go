@@ -1,0 +1,252 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+// PlaceKind is a sort of place that rows can be in.
+type PlaceKind string
+
+// The kinds of place.
+const (
+	Live       PlaceKind = "live"
+	Copy       PlaceKind = "copy"
+	Quarantine PlaceKind = "quarantine"
+	Archive    PlaceKind = "archive"
+)
+
+// Search asks where some values still are.
+type Search struct {
+	// Column is a name, in any letter case, or a field inside a JSON column, as in customer.email.
+	Column string
+	Values []string
+	// Tables (names or globs), if set, limits the search to these tables and their copies.
+	Tables []string
+}
+
+// The most values that one search takes. A field costs a test for each.
+const (
+	maxValues      = 1000
+	maxFieldValues = 50
+)
+
+// Place is somewhere that was searched.
+type Place struct {
+	Kind PlaceKind `json:"kind"`
+	// Table is the one that the rows belong to, and Location the table or file that they are in.
+	Table    string `json:"table"`
+	Location string `json:"location"`
+	Column   string `json:"column"`
+	// Rows is how many hold one of the values. It says nothing if Error is set.
+	Rows  int64  `json:"rows"`
+	Error string `json:"error,omitempty"`
+}
+
+// Find searches every live table, copy, quarantined table and archive file that has
+// the column. It returns them all, with or without a match, and records nothing.
+func (t *Trail) Find(ctx context.Context, s Search) ([]Place, error) {
+	f, err := t.finder(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	var all []ledger.Holding
+	for _, e := range t.w.Catalog.Entries {
+		if e.Kind == db.KindTable && !e.Name.Quarantined() {
+			all = append(all, ledger.Holding{Name: e.Name, Of: e.Name})
+		}
+	}
+	holdings, err := t.w.Ledger.Holdings(ctx, t.w)
+	if err != nil {
+		return nil, err
+	}
+	unlisted, err := t.w.Ledger.Unlisted(t.w.Migrations(), t.w.Catalog.Entries, holdings)
+	if err != nil {
+		return nil, err
+	}
+	all = slices.DeleteFunc(all, func(h ledger.Holding) bool { return t.w.Catalog.Own(h.Name) && !slices.Contains(unlisted, h.Name) })
+	if err := f.inTables(ctx, append(all, holdings...)); err != nil {
+		return nil, err
+	}
+	if err := f.inArchives(ctx); err != nil {
+		return nil, err
+	}
+	if f.places == nil {
+		slices.Sort(f.seen)
+		return nil, app.Invalidf("no table, copy or archive that this user can see has a column %s; %s", f.column, words.Suggest(f.column, slices.Compact(f.seen), "some columns are"))
+	}
+	return f.places, nil
+}
+
+type finder struct {
+	*Trail
+	values []string
+	column string
+	path   []string
+	picked func(db.Name) bool
+	// former has the earlier names of the column, in lower case, by table.
+	former map[db.Name][]string
+	places []Place
+	seen   []string
+}
+
+func (t *Trail) finder(ctx context.Context, s Search) (*finder, error) {
+	parts, err := db.ParseIdents(s.Column)
+	if err != nil {
+		return nil, app.Invalidf("--column: %v", err)
+	}
+	f := &finder{Trail: t, values: s.Values, column: parts[0].Text, former: map[db.Name][]string{}}
+	limit := maxValues
+	for _, key := range parts[1:] {
+		f.path, limit = append(f.path, key.Text), maxFieldValues
+	}
+	if len(s.Values) == 0 || len(s.Values) > limit {
+		return nil, app.Invalidf("a search of this column takes from 1 to %s values, not %s", words.Number(int64(limit)), words.Number(int64(len(s.Values))))
+	}
+	var matchers []func(db.Name) bool
+	for _, text := range s.Tables {
+		pattern, err := db.ParsePattern(text)
+		if err != nil {
+			return nil, app.Invalidf("--table: %v", err)
+		}
+		matchers = append(matchers, pattern.Matcher(t.w.Naming()))
+	}
+	f.picked = func(name db.Name) bool {
+		return matchers == nil || slices.ContainsFunc(matchers, func(matches func(db.Name) bool) bool { return matches(name) })
+	}
+	kept, err := t.w.KeptTables(ctx)
+	for _, name := range kept {
+		known, err := t.w.Ledger.Retention(ctx, t.w, name)
+		if err != nil {
+			return nil, err
+		}
+		f.former[name] = known.Expiry.FormerNames(f.column)
+	}
+	return f, err
+}
+
+// columns are those of a table, or of a copy of it, that the search is about.
+func (f *finder) columns(t *db.Table, of db.Name) (found []db.Column) {
+	for _, c := range t.Columns {
+		named := strings.EqualFold(c.Name, f.column) || slices.Contains(f.former[of], c.Name)
+		if f.seen = append(f.seen, c.Name); named && (f.path == nil || c.Class == db.JSON || c.Class == db.Text) {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// test holds for rows in which a column has one of the values.
+func (f *finder) test(c db.Column) db.Pred {
+	if f.path != nil {
+		var either db.Or
+		for _, text := range f.values {
+			// Holds is true of a field that has any other value than the replacement.
+			differs := func(from string) db.Pred {
+				return db.Holds{Field: db.Field{Column: c, Path: f.path, Replacement: &from}}
+			}
+			either = append(either, db.And{differs(text + "?"), db.Not{Pred: differs(text)}})
+		}
+		return either
+	}
+	in := db.In{Columns: []db.Column{c}}
+	for _, text := range f.values {
+		if v, ok := valueOf(c, text); ok {
+			in.Keys = append(in.Keys, db.Key(nil).Append(v))
+		}
+	}
+	return in
+}
+
+// note records a search. Of an error it keeps nothing that could quote a value.
+func (f *finder) note(p Place, err error) {
+	if err != nil {
+		p.Error = err.Error()
+		if slices.ContainsFunc(f.values, func(value string) bool { return strings.Contains(p.Error, value) }) && !errors.Is(err, db.ErrDenied) {
+			p.Error = "it could not be read; the reason may quote the value, and is withheld"
+		}
+	}
+	f.places = append(f.places, p)
+}
+
+func kindOf(h ledger.Holding) PlaceKind {
+	switch {
+	case h.Copy != nil:
+		return Copy
+	case h.Name != h.Of:
+		return Quarantine
+	}
+	return Live
+}
+
+func (f *finder) inTables(ctx context.Context, all []ledger.Holding) error {
+	all = slices.DeleteFunc(all, func(h ledger.Holding) bool { return !f.picked(h.Of) })
+	names := make([]db.Name, len(all))
+	for i := range all {
+		names[i] = all[i].Name
+	}
+	tables, err := f.w.Describe(ctx, names...)
+	for _, h := range all {
+		t := tables[h.Name]
+		if t == nil {
+			continue
+		}
+		for _, c := range f.columns(t, h.Of) {
+			n, err := f.w.Count(ctx, db.Rows{Table: t, Where: f.test(c)})
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			f.note(Place{Kind: kindOf(h), Table: h.Of.String(), Location: h.Name.String(), Column: c.Name, Rows: n}, err)
+		}
+	}
+	return err
+}
+
+func (f *finder) inArchives(ctx context.Context) error {
+	files, err := f.w.Ledger.Archives(ctx, f.w, db.Name{})
+	for i := range files {
+		a := &files[i]
+		if !f.picked(a.Of) {
+			continue
+		}
+		for _, c := range f.columns(a.Table(), a.Of) {
+			n, err := f.shelf.Count(ctx, *a, f.marking(c))
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			f.note(Place{Kind: Archive, Table: a.Of.String(), Location: a.URL(), Column: c.Name, Rows: n}, err)
+		}
+	}
+	return err
+}
+
+// marking drops the matching rows from each chunk in memory, so that they can be counted.
+func (f *finder) marking(c db.Column) archive.Edit {
+	wanted := map[string]bool{}
+	for _, text := range f.values {
+		wanted[canonical(c, text)] = true
+	}
+	return func(ctx context.Context, chunk *archive.Chunk) (err error) {
+		var found []bool
+		if f.path != nil {
+			if found, err = chunk.Where(ctx, f.w, f.test(c)); err != nil {
+				return err
+			}
+		}
+		at := slices.Index(db.Names(chunk.Columns), c.Name)
+		for row := range chunk.Rows {
+			if text := chunk.Text(row, at); text != nil && (found == nil && wanted[canonical(c, *text)] || found != nil && found[row]) {
+				chunk.Drop(row)
+			}
+		}
+		return nil
+	}
+}

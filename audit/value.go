@@ -1,0 +1,61 @@
+package audit
+
+import (
+	"encoding/hex"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+var number = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+
+// valueOf reads text as a value of a column. It is false if the column can hold no such
+// value: sent all the same, an engine might quote it in an error, or take "x" for 0.
+func valueOf(c db.Column, text string) (db.Value, bool) {
+	switch c.Class {
+	case db.Integer:
+		n, err := strconv.ParseInt(text, 10, 64)
+		return db.IntValue(n), err == nil
+	case db.Bool:
+		truth, err := strconv.ParseBool(text)
+		return db.IntValue(map[bool]int64{true: 1}[truth]), err == nil
+	case db.Decimal, db.Float:
+		return db.Value(text), c.Untyped || number.MatchString(text)
+	case db.UUID:
+		id, err := uuid.Parse(text)
+		return id[:], err == nil
+	case db.Binary:
+		if digits, ok := strings.CutPrefix(text, "0x"); ok {
+			raw, err := hex.DecodeString(digits)
+			return raw, err == nil
+		} else if id, err := uuid.Parse(text); err == nil {
+			return id[:], true
+		}
+	case db.Date, db.Timestamp, db.Instant:
+		if at, ok := db.ParseTime(text, time.UTC); !c.Untyped {
+			c.Format = ""
+			return db.Value(c.Literal(at)), ok
+		}
+	}
+	return db.Value(text), !strings.ContainsRune(text, 0)
+}
+
+// canonical is the same for the spellings of one value. It is for archives, which are searched here and not on the server.
+func canonical(c db.Column, text string) string {
+	if v, ok := valueOf(c, text); ok {
+		text = c.Show(v)
+	}
+	switch {
+	case (c.Class == db.Decimal || c.Class == db.Float) && strings.Contains(text, "."):
+		return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	case c.Class == db.Text:
+		// A file does not record its column's collation, so this errs on the side of finding.
+		return strings.ToLower(strings.TrimRight(text, " "))
+	}
+	return text
+}

@@ -1,0 +1,67 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Question names one row.
+type Question struct {
+	Table string
+	// Key has a value for each of Columns. Those default to the key that the
+	// table's rows were moved by, or else to its primary key.
+	Key     []string
+	Columns []string
+}
+
+// Story is what became of the rows with one key.
+type Story struct {
+	Table   string   `json:"table"`
+	Columns []string `json:"columns"`
+	// Live is how many the table has now, and Holds names the legal holds on them.
+	Live  int64    `json:"live_rows"`
+	Holds []string `json:"holds,omitempty"`
+	// Removals are in the order that they happened.
+	Removals []Removal `json:"removals"`
+	// Uncopied is set when nothing else accounts for the row. It has the latest steps
+	// that removed rows of the table, or of its copies, and kept no record of which.
+	Uncopied []Removal `json:"uncopied,omitempty"`
+}
+
+// Removal is one time that rows left their table.
+type Removal struct {
+	At     time.Time     `json:"at"`
+	Rows   int64         `json:"rows"`
+	Run    Run           `json:"run,omitzero"`
+	Job    result.Job    `json:"job,omitempty"`
+	Action result.Action `json:"action,omitempty"`
+	Rule   string        `json:"rule,omitempty"`
+	Reason string        `json:"reason"`
+	// Kind and Location say where the rows are kept.
+	Kind     PlaceKind `json:"kind,omitempty"`
+	Location string    `json:"location,omitempty"`
+	// RestoredAt is when they came back, and RestoredBy in which run. An archive file knows only its latest restore.
+	RestoredAt time.Time `json:"restored_at,omitzero"`
+	RestoredBy Run       `json:"restored_by,omitzero"`
+}
+
+// Why tells what happened to a row.
+func (t *Trail) Why(ctx context.Context, q Question) (Story, error) {
+	s := &storyteller{Trail: t, Story: Story{Removals: []Removal{}}}
+	if err := s.gather(ctx, q.Table); err != nil {
+		return s.Story, err
+	}
+	if err := s.findKey(q); err != nil {
+		return s.Story, err
+	}
+	for _, part := range []func(context.Context) error{s.inLive, s.inHoldings, s.inArchives, s.uncopied} {
+		if err := part(ctx); err != nil {
+			return s.Story, err
+		}
+	}
+	slices.SortStableFunc(s.Removals, func(a, b Removal) int { return a.At.Compare(b.At) })
+	return s.Story, nil
+}

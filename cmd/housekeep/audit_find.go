@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/housekeep-sql/housekeep/audit"
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/report"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+type auditFindCmd struct {
+	Column    string   `required:"" placeholder:"NAME" help:"The column to search, in every table that has one; or a JSON field, as in customer.email."`
+	ValueFile string   `required:"" placeholder:"FILE" help:"A file with one value on each line, or - for standard input. So no value is in the shell's history."`
+	Table     []string `placeholder:"PATTERN" sep:"none" help:"Search only these tables and their copies. May be repeated."`
+}
+
+func (auditFindCmd) Help() string {
+	return "Example:\n\n\thousekeep audit find --column email --value-file subject.txt"
+}
+
+// readValues never repeats the path: a value may have been typed in its place.
+func readValues(path string) (values []string, err error) {
+	const maxSize = 1 << 20
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, app.Invalidf("--value-file cannot be opened; it names a file that holds the values, one on each line, or is - for standard input")
+		}
+		defer file.Close()
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil || len(data) > maxSize {
+		return nil, app.Invalidf("--value-file must be a readable file of up to 1 MiB")
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) || bytes.ContainsRune(data, 0) {
+		return nil, app.Invalidf("--value-file is not UTF-8 text; save it as UTF-8")
+	}
+	for _, line := range strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if value := strings.TrimSpace(line); value != "" {
+			values = append(values, value)
+		}
+	}
+	if values == nil {
+		return nil, app.Invalidf("--value-file holds no value; write one on each line")
+	}
+	slices.Sort(values)
+	return slices.Compact(values), nil
+}
+
+func (c *auditFindCmd) Run(ctx context.Context, e *env) error {
+	values, err := readValues(c.ValueFile)
+	if err != nil {
+		return err
+	}
+	return e.withTrail(ctx, func(trail *audit.Trail) error {
+		places, err := trail.Find(ctx, audit.Search{Column: c.Column, Values: values, Tables: c.Table})
+		if err != nil {
+			return err
+		}
+		searched, head := len(places), e.header()
+		places = slices.DeleteFunc(places, func(p audit.Place) bool { return p.Rows == 0 && p.Error == "" })
+		if slices.ContainsFunc(places, func(p audit.Place) bool { return p.Error != "" }) {
+			head.Status, e.exit = result.Failed, exitCode(result.Failed)
+		}
+		if e.JSON {
+			return e.printJSON(struct {
+				header
+				Searched int           `json:"searched"`
+				Places   []audit.Place `json:"places"`
+			}{head, searched, places})
+		}
+		return printPlaces(e.stdout, places, searched)
+	})
+}
+
+func printPlaces(w io.Writer, places []audit.Place, searched int) error {
+	g, found := report.Grid{Right: []int{3}}, 0
+	if len(places) > 0 {
+		g.Row("KIND", "TABLE", "COLUMN", "ROWS", "LOCATION")
+	}
+	for _, p := range places {
+		if p.Error != "" {
+			g.Row(string(p.Kind), p.Table, p.Column, "?", p.Location)
+			g.Note("not searched: " + report.Plain(p.Error))
+			searched--
+			continue
+		}
+		g.Row(string(p.Kind), p.Table, p.Column, words.Number(p.Rows), p.Location)
+		found++
+	}
+	if err := g.Print(w); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "Found in %d of the %s searched. Backups and the server's logs are out of reach.\n", found, words.Count(searched, "place"))
+	return err
+}
+
+type auditEraseCmd struct {
+	Table  db.Pattern `arg:"" help:"The table whose copies and archives hold the rows. The table itself is not changed."`
+	Where  db.Raw     `required:"" placeholder:"SQL" help:"The rows to erase. This is not recorded."`
+	Reason string     `required:"" placeholder:"TEXT" help:"Why, such as the request's number. This stays on the record."`
+	Apply  bool       `help:"Make the changes. Without it, this is a dry run."`
+	Common runFlags   `embed:""`
+}
+
+func (auditEraseCmd) Help() string {
+	return "Example:\n\n\thousekeep audit erase edw.orders --where 'customer_id = 42' --reason 'request 2026-031' --apply"
+}
+
+func (c *auditEraseCmd) Run(ctx context.Context, e *env) error {
+	where, err := given(&c.Where)
+	if err != nil {
+		return err
+	}
+	a, o, err := c.Common.open(e, policyOptional, c.Apply)
+	if err != nil {
+		return err
+	}
+	res, _ := a.Erase(ctx, o, c.Table, where, c.Reason)
+	// The command is not offered again, since output is often kept and it quotes the condition.
+	if err := e.show(res, nil); err != nil || e.JSON || !slices.ContainsFunc(res.Steps, func(s result.Step) bool { return s.Status == result.StepPlanned }) {
+		return err
+	}
+	_, err = fmt.Fprintln(e.stdout, "To go ahead, add --apply.")
+	return err
+}

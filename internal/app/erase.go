@@ -1,0 +1,107 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/erase"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Erase removes rows from a table's audit copies, quarantined selves and archives. It leaves the table itself alone.
+func (a *App) Erase(ctx context.Context, o Options, table db.Pattern, where db.Raw, reason string) (*result.Result, error) {
+	e := &erasing{table: table, Request: erase.Request{Where: where, Reason: reason}}
+	o.override(&e.Rule)
+	return a.execute(ctx, o, command{name: "audit erase", check: e.check, work: e.work})
+}
+
+type erasing struct {
+	erase.Request
+	table db.Pattern
+	name  db.Name
+}
+
+var quotedText = regexp.MustCompile(`'((?:[^']|'')*)'`)
+
+func (e *erasing) check(ctx context.Context, r *run) (err error) {
+	// Shorter text is too likely to be an ordinary word.
+	const telling = 5
+	if err := checkReason(e.Reason); err != nil {
+		return err
+	}
+	for _, m := range quotedText.FindAllStringSubmatch(string(e.Where), -1) {
+		if value := strings.ToLower(strings.Trim(m[1], "%")); len(value) >= telling && strings.Contains(strings.ToLower(e.Reason+"\n"+r.Note), value) {
+			return Invalidf("--reason or --note repeats a value of --where, and would keep it in the journal; give the request's number instead")
+		}
+	}
+	if e.name, err = r.warehouse.Subject(ctx, e.table); err != nil {
+		return err
+	}
+	return e.checkWhere(ctx, r.warehouse)
+}
+
+// checkWhere shows the engine's own complaint if the condition works nowhere. Nothing is journalled yet.
+func (e *erasing) checkWhere(ctx context.Context, w *Warehouse) error {
+	holdings, err := w.Ledger.Holdings(ctx, w)
+	if err != nil {
+		return err
+	}
+	var complaint error
+	for _, h := range holdings {
+		if h.Of != e.name {
+			continue
+		}
+		if t, err := w.Holding(ctx, h); err != nil {
+			return err
+		} else if t == nil {
+			continue
+		} else if complaint = w.Check(ctx, t, e.Where); complaint == nil || errors.Is(complaint, db.ErrLocked) {
+			return complaint
+		}
+	}
+	files, err := w.Ledger.Archives(ctx, w, e.name)
+	for i := len(files) - 1; i >= 0; i-- {
+		if _, complaint = archive.Sift(ctx, w, e.name, db.Given{Columns: files[i].Table().Columns}, e.Where); complaint == nil {
+			break
+		}
+	}
+	if complaint != nil {
+		return Invalidf("--where must be one SQL condition on %s: %v", e.name, complaint)
+	}
+	return err
+}
+
+func (e *erasing) work(ctx context.Context, r *run) error {
+	holdings, err := r.holdings(ctx, func(of db.Name) bool { return of == e.name })
+	if err != nil {
+		return err
+	}
+	var units []job.Unit
+	for _, h := range holdings {
+		units = append(units, e.Unit(h))
+	}
+	if err := r.do(ctx, append(units, e.ArchiveUnit(e.name)), job.ChildrenFirst); err != nil {
+		return err
+	}
+	if len(r.exec.Steps()) == 0 {
+		r.exec.Warn("housekeep keeps no copy or archive of " + e.name.String())
+	}
+	reader, err := r.exec.Reader(ctx)
+	if err != nil {
+		return err
+	}
+	// This is a courtesy, so a table that is gone or closed to this user is no failure.
+	if t, err := r.shared.Tables.Get(ctx, reader, e.name); err == nil && reader.Check(ctx, t, e.Where) == nil {
+		if n, _ := reader.Count(ctx, db.Rows{Table: t, Where: e.Where}); n > 0 {
+			r.exec.Warn(fmt.Sprintf("%s itself has %s, which erase leaves alone; once that is deleted at its source, reconcile will copy it, so erase again then", e.name, words.Count(n, "such row")))
+		}
+	}
+	return nil
+}
