@@ -68,7 +68,7 @@ func (t *Trail) Find(ctx context.Context, s Search) ([]Place, error) {
 	if err != nil {
 		return nil, err
 	}
-	unlisted, err := t.w.Ledger.Unlisted(t.w.Migrations(), t.w.Catalog.Entries, holdings)
+	unlisted, err := t.w.Ledger.Unlisted(ctx, t.w.Session, t.w.Catalog.Entries, holdings)
 	if err != nil {
 		return nil, err
 	}
@@ -203,6 +203,9 @@ func (f *finder) inTables(ctx context.Context, all []ledger.Holding) error {
 			n, err := f.w.Count(ctx, db.Rows{Table: t, Where: f.test(c)})
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
+			}
+			if errors.Is(err, db.ErrMissing) {
+				continue
 			}
 			f.note(Place{Kind: kindOf(h), Table: h.Of.String(), Location: h.Name.String(), Column: c.Name, Rows: n}, err)
 		}

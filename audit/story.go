@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -112,11 +113,14 @@ func (s *storyteller) rowsIn(t *db.Table) db.Rows {
 }
 
 func (s *storyteller) inLive(ctx context.Context) (err error) {
-	if s.live == nil {
+	if s.Unseen = s.live == nil; s.Unseen {
 		return nil
 	}
 	rows := s.rowsIn(s.live)
-	if s.Live, err = s.w.Count(ctx, rows); err != nil || s.Live == 0 {
+	if s.Live, err = s.w.Count(ctx, rows); errors.Is(err, db.ErrDenied) {
+		s.Unseen = true
+		return nil
+	} else if err != nil || s.Live == 0 {
 		return err
 	}
 	holds, err := s.w.Ledger.Holds(ctx, s.w)

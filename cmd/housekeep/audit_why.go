@@ -45,11 +45,13 @@ func printStory(w io.Writer, s audit.Story) error {
 		}
 	}
 	now := fmt.Sprintf("%s has %s with this %s now", s.Table, words.Count(s.Live, "row"), strings.Join(s.Columns, ", "))
-	if s.Holds != nil {
+	if s.Unseen {
+		now = s.Table + " itself is gone, or closed to this user"
+	} else if s.Holds != nil {
 		now += ", under hold " + words.Some(s.Holds)
 	}
 	if len(s.Removals) == 0 {
-		now += ", and no copy or archive has one"
+		now += ", and no copy or archive has such a row"
 	}
 	if now += "."; s.Uncopied != nil {
 		now += " If there was one, it may have gone in one of these steps, which kept no record of their rows:"

@@ -171,7 +171,7 @@ func (v *verifying) kept(ctx context.Context) error {
 	if err := v.Detached(ctx, v.follows); err != nil || v.filter.Tables != nil || !v.follows(db.Name{}) {
 		return err
 	}
-	unlisted, err := v.Ledger.Unlisted(v.w.Migrations(), v.w.Catalog.Entries, holdings)
+	unlisted, err := v.Ledger.Unlisted(ctx, v.w.Session, v.w.Catalog.Entries, holdings)
 	for _, name := range unlisted {
 		v.Unlisted(ctx, name)
 	}

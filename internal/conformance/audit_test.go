@@ -132,7 +132,7 @@ func TestAuditFindAndErase(t *testing.T) {
 		w.evidenceAnalyze("{copy orders}")
 		w.file("subject.txt", "\ufeffuser1@example.com\r\n\r\nuser4@example.com\r\nuser5@example.com")
 		find := func() (found []string) {
-			for _, p := range evidenceDecode[auditFound](w.ok("audit", "find", "--column", "Email", "--value-file", "subject.txt")).Places {
+			for _, p := range evidenceDecode[auditFound](w.ok("audit", "find", "--column", "Email", "--value-file", "subject.txt", "--table", "*")).Places {
 				found = append(found, p.Kind+strings.Repeat("+", int(p.Rows)))
 			}
 			return found
@@ -140,7 +140,7 @@ func TestAuditFindAndErase(t *testing.T) {
 		if diff := cmp.Diff([]string{"live+", "copy++", "archive+"}, find()); diff != "" {
 			w.t.Errorf("before (-want +got):\n%s", diff)
 		}
-		w.want(result.Invalid, "audit", "find", "--column", "emial", "--value-file", "subject.txt").wantText("did you mean")
+		w.want(result.Invalid, "audit", "find", "--column", "emial", "--value-file", "subject.txt", "--table", "*").wantText("did you mean")
 		if o := w.want(result.Invalid, "audit", "find", "--column", "email", "--value-file", "user1@example.com"); strings.Contains(o.stdout+o.stderr, "user1@") {
 			w.t.Errorf("a value typed in place of the file is repeated: %s", o)
 		}
@@ -172,7 +172,7 @@ func TestAuditFindLooksInsideJSON(t *testing.T) {
 			`INSERT INTO events VALUES (1, '{"to": {"email": "a@x"}}'), (2, '{"to": {"email": "b@x"}}'), (3, '{"to": {"email": null}}'), (4, '{}'), (5, NULL)`)
 		w.policy("")
 		w.file("subject.txt", "a@x\n")
-		if found := evidenceDecode[auditFound](w.ok("audit", "find", "--column", "doc.to.email", "--value-file", "subject.txt")); len(found.Places) != 1 || found.Places[0].Rows != 1 {
+		if found := evidenceDecode[auditFound](w.ok("audit", "find", "--column", "doc.to.email", "--value-file", "subject.txt", "--table", "*")); len(found.Places) != 1 || found.Places[0].Rows != 1 {
 			w.t.Errorf("found %+v", found)
 		}
 	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)

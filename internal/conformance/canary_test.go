@@ -122,14 +122,14 @@ func TestCanary(t *testing.T) {
 		}
 		w.policy(rules + "  - {tables: orders_old, date_column: placed, columns: {email: 30 days}}\n")
 		run(result.OK, "apply", early)
-		run(result.OK, "retire", "orders_old", "--apply", "--accept=unknown_use")
+		run(result.OK, "retire", "orders_old", "--apply", evidenceUnused)
 
 		subject := filepath.Join(w.t.TempDir(), "subject.txt")
 		if err := os.WriteFile(subject, []byte(canary+"\r\n"), 0o600); err != nil {
 			w.t.Fatal(err)
 		}
 		find := func() (kinds []string) {
-			for _, p := range evidenceDecode[auditFound](run(result.OK, "audit", "find", "--column", "email", "--value-file", subject)).Places {
+			for _, p := range evidenceDecode[auditFound](run(result.OK, "audit", "find", "--column", "email", "--value-file", subject, "--table", "*")).Places {
 				kinds = append(kinds, p.Kind)
 			}
 			return kinds

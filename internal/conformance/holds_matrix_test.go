@@ -77,14 +77,14 @@ func holdsQuarantined(w *world) func() []string {
 	w.policy(holdsExpiry)
 	w.ok("apply", "--as-of=2024-01-06")
 	w.policy("")
-	w.retireNow("t")
+	w.retireNow("t", evidenceUnused)
 	return w.holdsSecrets(w.retireHeld())
 }
 
 func holdsDueToDrop(w *world) func() []string {
 	w.holdsTable()
 	w.policy("")
-	w.retireNow("t")
+	w.retireNow("t", evidenceUnused)
 	w.retireTimeIsUp()
 	return w.holdsSecrets(w.retireHeld())
 }
@@ -105,6 +105,9 @@ const (
 	holdsFiles  = "UPDATE {audit archives} SET bytes = bytes + 0"
 )
 
+// evidenceUnused lets a table be retired although the test itself reads it.
+const evidenceUnused = "--accept=unknown_use,in_use,still_written"
+
 var holdsErase = []string{"audit", "erase", "t", "--where", "k = 1", "--reason", "request 9", "--apply"}
 
 var holdsMatrix = []holdsCase{
@@ -118,15 +121,15 @@ var holdsMatrix = []holdsCase{
 	{name: "live/max_rows", place: holdsReplaced, policy: "retention:\n  - {tables: t, date_column: seen, max_rows: 1}"},
 	{name: "live/move_orphans", place: holdsLive, policy: holdsMove + "}"},
 	{name: "live/tag_orphans", place: holdsLive, policy: holdsMove + ", action: tag, tag_column: gone}"},
-	{name: "live/quarantine", place: holdsLive, args: []string{"retire", "t", "--apply", "--accept=unknown_use"}, block: holdsRead, whole: true},
+	{name: "live/quarantine", place: holdsLive, args: []string{"retire", "t", "--apply", evidenceUnused}, block: holdsRead, whole: true},
 	{name: "copy/expire_column", place: holdsCopied, policy: holdsExpiry},
 	{name: "copy/audit.keep", place: holdsCopied, policy: "audit: {schema: {audit}, keep: T0}"},
 	{name: "copy/erase", place: holdsCopied, args: holdsErase},
 	{name: "quarantined/expire_column", place: holdsQuarantined},
 	{name: "quarantined/erase", place: holdsQuarantined, args: holdsErase},
-	{name: "quarantined/drop", place: holdsDueToDrop, block: "SELECT COUNT(*) FROM {quarantined}", whole: true},
+	{name: "quarantined/drop", place: holdsDueToDrop, args: []string{"apply", evidenceUnused}, block: "SELECT COUNT(*) FROM {quarantined}", whole: true},
 	{name: "archive/expire_column", place: holdsArchived, policy: holdsExpiry, block: holdsFiles},
-	{name: "archive/archive.keep", place: holdsArchived, policy: "archive: {url: archive, keep: T0}", block: holdsFiles},
+	{name: "archive/archive.keep", place: holdsArchived, policy: "archive: {url: archive, keep: 1 second}", block: holdsFiles},
 	{name: "archive/erase", place: holdsArchived, args: holdsErase, block: holdsFiles},
 }
 
@@ -192,7 +195,8 @@ func (c holdsCase) interrupt(w *world, secrets func() []string) (hold string, th
 		hold = w.holdsAdd("t", "id > 0")
 		then = secrets()
 		return hold, then, run.wait().wantText("planned again")
-	case locks:
+	// MariaDB cannot rename under a lock, so there a quarantine, which loses nothing, goes ahead once it has begun.
+	case locks && (c.name != "live/quarantine" || !w.evidenceMariaDB()):
 		if strings.Contains(c.block, "{quarantined}") {
 			c.block = strings.ReplaceAll(c.block, "{quarantined}", w.retireHeld())
 		}

@@ -132,6 +132,20 @@ func TestVerifyCountsCopiesAgainstTheJournal(t *testing.T) {
 	})
 }
 
+func TestVerifyGoesByAPipelinesOutcome(t *testing.T) {
+	each(t, func(w *world) {
+		w.exec("CREATE TABLE stg_a (id int)")
+		w.policy("staging:\n  - {tables: stg_a, pipeline: load, on_failure: 5 days}")
+		days := func(n int) string { return "--as-of=" + time.Now().AddDate(0, 0, n).Format(time.DateOnly) }
+		w.ok("pipeline", "begin", "load")
+		w.exec("INSERT INTO stg_a VALUES (1), (2)")
+		w.ok("verify", "--grace=0").wantText("in use by")
+		w.run("pipeline", "end", "load", "--status", "failure")
+		w.ok("verify", days(4)).wantText("2 rows left", "failed")
+		w.want(result.Due, "verify", days(9)).wantStep("stg_a", "", result.StepDue, 2)
+	})
+}
+
 func TestVerifyFindsLeftoverStaging(t *testing.T) {
 	each(t, func(w *world) {
 		w.exec("CREATE TABLE stg_a (id int)", "CREATE TABLE stg_b (id int)", "INSERT INTO stg_a VALUES (1), (2)")

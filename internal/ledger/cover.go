@@ -52,11 +52,18 @@ func (l *Ledger) Holds(ctx context.Context, r db.Reader) (_ *Holds, err error) {
 			named = append(named, pattern.Name(l.naming))
 		}
 	}
+	if named == nil {
+		return holds, nil
+	}
+	retired, err := l.Quarantined(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	tables, err := r.Describe(ctx, named...)
 	for i := range holds.Active {
 		if p := &holds.Active[i]; p.Target.Columns != nil {
-			t := tables[p.Pattern.Name(l.naming)]
-			p.Lost, p.replaced = t == nil || t.Kind == db.KindView, t != nil && t.ID != p.Target.TableID
+			t, quarantined := tables[p.Pattern.Name(l.naming)], slices.ContainsFunc(retired, func(q Retirement) bool { return p.Matches(q.Table) })
+			p.Lost, p.replaced = !quarantined && (t == nil || t.Kind == db.KindView), t != nil && t.ID != p.Target.TableID
 		}
 	}
 	return holds, err

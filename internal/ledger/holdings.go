@@ -46,8 +46,15 @@ func (h Holding) Adopt(t *db.Table) {
 }
 
 // Unlisted finds the tables in the audit schema that are neither its own nor a listed copy.
-func (l *Ledger) Unlisted(migrations fs.FS, entries []db.Entry, holdings []Holding) (found []db.Name, err error) {
-	known := map[string]bool{}
+func (l *Ledger) Unlisted(ctx context.Context, s db.Session, entries []db.Entry, holdings []Holding) (found []db.Name, err error) {
+	keys, err := l.RestoredKeys(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	known, migrations := map[string]bool{}, s.Migrations()
+	for _, k := range keys {
+		known[strings.ToLower(k.Name.Table)] = true
+	}
 	files, err := fs.Glob(migrations, "*.sql")
 	for _, file := range files {
 		text, err := fs.ReadFile(migrations, file)
