@@ -44,9 +44,6 @@ func (w *worker) do(ctx context.Context, task job.Task) (result.Step, error) {
 		w.lost()
 	}
 	if task.Step.Action == "" {
-		if w.replan {
-			err = job.ErrStopped
-		}
 		return task.Step, err
 	}
 	r.concludeHolds(err)
@@ -103,7 +100,7 @@ func (r *running) carryOut(ctx context.Context) error {
 		return nil
 	}
 	if r.task.Record != nil {
-		if err := r.task.Record(ctx, r.gatedWrite); err != nil {
+		if err := r.task.Record(ctx, r.write); err != nil {
 			return err
 		}
 	}

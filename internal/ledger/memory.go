@@ -73,6 +73,8 @@ type FieldExpiry struct {
 	Set    *string  `json:"set,omitempty"`
 	// CopiesOnly marks a column that the rule does not name: an earlier name, or a generated column.
 	CopiesOnly bool `json:"copies_only,omitempty"`
+	// Now, on an earlier name, is the column's present one.
+	Now string `json:"now,omitempty"`
 	// Traced is set when the policy gives the column's earlier names.
 	Traced bool `json:"traced,omitempty"`
 }
