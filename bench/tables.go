@@ -65,8 +65,16 @@ retire: {tables: m_*, scan: apps}`)
 			name: fmt.Sprint("tables, ", 10*tens), commands: []command{d.housekeep("tables")},
 			check: func(m measure) {
 				var inv inventory.Inventory
-				if b.must(json.Unmarshal([]byte(m.stdout), &inv)); inv.Totals.Tables != 10*tens || inv.Totals.Verdicts[inventory.Used] != 5*tens {
-					b.fatalf("the totals are %+v, want %d tables, half of them used", inv.Totals, 10*tens)
+				b.must(json.Unmarshal([]byte(m.stdout), &inv))
+				// The counters may also have caught the building of an index, which names no reader.
+				named := 0
+				for _, t := range inv.Tables {
+					if t.Verdict == inventory.Used && t.Readers[0].Name != "" {
+						named++
+					}
+				}
+				if len(inv.Tables) != 10*tens || named != 5*tens {
+					b.fatalf("%d of %d tables have a named reader, want half of %d", named, len(inv.Tables), 10*tens)
 				}
 			},
 		}, contender{

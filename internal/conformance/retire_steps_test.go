@@ -27,7 +27,7 @@ func TestRetireLifeCycle(t *testing.T) {
 		w.ok("retire", "old_report", "--undo", "--apply").wantStep("old_report", result.ActionUnquarantine, result.StepKept, 0)
 		w.wantRows("SELECT id, note FROM old_report ORDER BY id", "1|a", "2|b")
 
-		w.retireNow("old_report", "--quarantine=10 days")
+		w.retireNow("old_report", "--quarantine=10 days", "--accept=in_use")
 		held := w.retireHeld()
 		w.ok("plan", "--as-of=2099-01-01").wantText(`"action": "drop"`, `"status": "planned"`)
 		w.retireTimeIsUp()
@@ -197,7 +197,7 @@ func TestRetireUnderHold(t *testing.T) {
 		w.retireTimeIsUp()
 		w.ok("hold", "add", "before_hold", "--reason=case 7")
 		w.ok("hold", "add", "under_hold", "--reason=case 7", "--where=id = 1")
-		w.ok("retire", "under_hold", "--apply", "--accept=unknown_use").wantText(`"status": "held"`)
+		w.ok("retire", "under_hold", "--apply", "--accept=unknown_use,in_use").wantText(`"status": "held"`)
 		w.ok("apply").wantStep("before_hold", result.ActionDrop, result.StepHeld, 0)
 		w.ok("retire", "before_hold", "--undo", "--apply").wantStep("before_hold", result.ActionUnquarantine, result.StepDone, 0)
 		w.wantCount("before_hold, under_hold", 4)
