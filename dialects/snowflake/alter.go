@@ -51,6 +51,12 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 			return db.Removed{}, err
 		}
 	}
+	if ddl.Kind == db.Truncate && ddl.Archived != nil {
+		return s.emptyArchived(ctx, ddl, now.size)
+	}
+	if err := s.Unchanged(ctx, ddl); err != nil {
+		return db.Removed{}, err
+	}
 	q := s.NewQ()
 	if err := s.DoAll(ctx, q, s.statements(q, ddl)...); err != nil || ddl.Kind == db.Rename {
 		return db.Removed{}, err

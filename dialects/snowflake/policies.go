@@ -79,6 +79,13 @@ func (s *session) Overflow(ctx context.Context, rows db.Rows, order []db.Column,
 	return s.Session.Overflow(ctx, rows, order, budget)
 }
 
+func (s *session) Least(ctx context.Context, rows db.Rows, column db.Column) (db.Value, error) {
+	if err := s.vet(ctx, rows); err != nil {
+		return nil, err
+	}
+	return s.Session.Least(ctx, rows, column)
+}
+
 func (s *session) Scan(ctx context.Context, rows db.Rows, columns []db.Column) iter.Seq2[db.Block, error] {
 	return portable.Blocks(func(emit func(db.Block) error) error {
 		if err := s.vet(ctx, rows); err != nil {

@@ -21,7 +21,9 @@ var takes = map[db.Right]string{
 type held map[db.Name][]string
 
 func (h held) on(name db.Name) func(string) bool {
-	return func(privilege string) bool { return slices.Contains(h[name], privilege) || slices.Contains(h[name], ownership) }
+	return func(privilege string) bool {
+		return slices.Contains(h[name], privilege) || slices.Contains(h[name], ownership)
+	}
 }
 
 // Lacks counts what any database role holds as held, since no view shows which of those are in the session.

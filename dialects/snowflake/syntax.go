@@ -30,6 +30,8 @@ func (s *session) Literal(text string) string {
 func (s *session) ForUpdate() string        { return "" }
 func (s *session) CorrelatesAnywhere() bool { return false }
 
+func (s *session) Exactly(ref string) string { return uncollated(ref) }
+
 func (s *session) OwnType(class db.Class) string {
 	if class == db.Instant {
 		return "TIMESTAMP_LTZ"

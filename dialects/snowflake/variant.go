@@ -75,9 +75,9 @@ type edit struct {
 func (s *session) EditPaths(q *portable.Q, ref string, fields []db.Field, when []string) string {
 	edits := make([]edit, len(fields))
 	for i, f := range fields {
-		edits[i] = edit{path: f.Path, due: s.HasPath(q, ref, f)}
-		if !strings.Contains(when[i], edits[i].due) {
-			edits[i].due = when[i] + " AND " + edits[i].due
+		edits[i] = edit{path: f.Path, due: when[i]}
+		if there := s.HasPath(q, ref, f); !strings.HasSuffix(when[i], there) {
+			edits[i].due += " AND " + there
 		}
 		if f.Replacement != nil {
 			edits[i].value = replacement(q, f)

@@ -26,11 +26,16 @@ const liveVariable = "HOUSEKEEP_LIVE_SNOWFLAKE_URL"
 func init() {
 	_ = os.Setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
 	gosnowflake.GetLogger().SetOutput(io.Discard)
-	s := &Server{Name: "snowflake", Engine: Snowflake, Major: 1, create: newStandIn}
+	s := StandIn()
 	if os.Getenv(liveVariable) != "" {
 		s.create = newLive
 	}
 	shared = append(shared, &engineServers{engine: Snowflake, fixed: s})
+}
+
+// StandIn is the stand-in for Snowflake, even where a real account is named.
+func StandIn() *Server {
+	return &Server{Name: "snowflake", Engine: Snowflake, Major: 1, create: newStandIn}
 }
 
 // StandInURL is the one place where a URL for the stand-in is made. Without a

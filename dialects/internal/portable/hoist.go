@@ -15,6 +15,11 @@ func (s *Session) Caveats(context.Context, db.Statement) ([]db.Caveat, error) { 
 // Stage implements db.Session, for engines that take any list of keys with the statement.
 func (s *Session) Stage(context.Context, db.Name, db.Pred) error { return nil }
 
+// Fetch reads a query of a dialect's own, whose values are those of the columns.
+func (s *Session) Fetch(ctx context.Context, q *Q, text string, columns []db.Column, emit func(db.Block) error) error {
+	return s.blocks(ctx, q, text, columns, emit)
+}
+
 // CorrelatesAnywhere implements Syntax.
 func (s *Session) CorrelatesAnywhere() bool { return true }
 

@@ -85,8 +85,9 @@ func (s *Server) login(ctx context.Context, l Login, query url.Values) reply {
 	token := rand.Text()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	opened.id = len(s.sessions) + 1
 	if s.sessions[token] = opened; opened.strict {
 		s.logins = append(s.logins, l)
 	}
-	return reply{Success: true, Data: data{Token: token, MasterToken: token, SessionID: len(s.sessions)}}
+	return reply{Success: true, Data: data{Token: token, MasterToken: token, SessionID: opened.id}}
 }

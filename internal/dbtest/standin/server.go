@@ -51,6 +51,7 @@ type Server struct {
 
 // Statement is one that housekeep sent, with the settings that it ran under.
 type Statement struct {
+	Session                       int
 	Text, Tag                     string
 	LockTimeout, StatementTimeout string
 	// Values are those that were bound, and then those that were returned.
@@ -165,7 +166,7 @@ func (s *Server) query(ctx context.Context, session *session, id string, body re
 	s.mu.Unlock()
 
 	session.mu.Lock()
-	sent := Statement{Text: body.SQL, Tag: session.parameters["QUERY_TAG"],
+	sent := Statement{Session: session.id, Text: body.SQL, Tag: session.parameters["QUERY_TAG"],
 		LockTimeout: session.parameters["LOCK_TIMEOUT"], StatementTimeout: session.parameters["STATEMENT_TIMEOUT_IN_SECONDS"]}
 	if tag, ok := body.Parameters["QUERY_TAG"]; ok {
 		sent.Tag = tag

@@ -13,6 +13,7 @@ import (
 // session is one login, with a PostgreSQL connection of its own.
 type session struct {
 	translator
+	id     int
 	server *Server
 	// strict sessions are housekeep's, and are held to forms.txt.
 	strict bool

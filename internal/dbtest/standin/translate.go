@@ -116,6 +116,8 @@ func (tr *translator) call(name string, args tokens) string {
 	switch {
 	case name == "TABLE":
 		return tr.sql(args)
+	case name == "HASH":
+		return "hashtextextended(ROW(" + tr.sql(args) + ")::text, 0)"
 	case name == "COLLATE":
 		return "((" + tr.sql(args.split()[0]) + `)::text COLLATE "C")`
 	case name == "CAST":
