@@ -3,7 +3,9 @@
 package snowflake
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
@@ -20,6 +22,10 @@ func (s *session) DDL(q *portable.Q, ddl db.DDL) []string {
 	switch name := q.Name(ddl.Table.Name); ddl.Kind {
 	case db.Truncate:
 		return []string{"TRUNCATE TABLE " + name}
+	case db.Create:
+		if ddl.From.Has(traitTransient) {
+			return []string{"CREATE TRANSIENT TABLE " + name + " LIKE " + q.Name(ddl.From.Name)}
+		}
 	case db.Rename:
 		// A bare name would move the table into the session's schema.
 		return []string{"ALTER TABLE " + name + " RENAME TO " + q.Name(ddl.To)}
@@ -34,9 +40,20 @@ func (s *session) statements(q *portable.Q, ddl db.DDL) []string {
 	return s.Statements(q, ddl)
 }
 
+// refill copies the rows. SWAP WITH would be quicker, but grants, policies and streams would go with the old ones.
+func (s *session) refill(ctx context.Context, ddl db.DDL, size db.Removed) (db.Removed, error) {
+	if err := cmp.Or(s.vet(ctx, db.Rows{Table: ddl.Table}), s.vet(ctx, db.Rows{Table: ddl.From})); err != nil {
+		return db.Removed{}, err
+	}
+	return s.Committed(ctx, func() (db.Removed, error) {
+		q := s.NewQ()
+		return size, s.DoAll(ctx, q, s.Statements(q, ddl)...)
+	})
+}
+
 // Alter has no lock to take first, so it looks as late as it can.
 func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
-	if ddl.Kind != db.Truncate && ddl.Kind != db.Drop && ddl.Kind != db.Rename {
+	if !slices.Contains([]db.DDLKind{db.Truncate, db.Drop, db.Rename, db.Swap}, ddl.Kind) {
 		return s.Locked(ctx, ddl, premise)
 	}
 	now, err := s.state(ctx, ddl.Table.Name)
@@ -51,7 +68,10 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 			return db.Removed{}, err
 		}
 	}
-	if ddl.Kind == db.Truncate && ddl.Archived != nil {
+	switch {
+	case ddl.Kind == db.Swap:
+		return s.refill(ctx, ddl, now.size)
+	case ddl.Kind == db.Truncate && ddl.Archived != nil:
 		return s.emptyArchived(ctx, ddl, now.size)
 	}
 	if err := s.Unchanged(ctx, ddl); err != nil {

@@ -13,9 +13,8 @@ import (
 // storage is where a table's old values live on.
 type storage struct {
 	// days is the length of Time Travel.
-	days      int64
-	transient bool
-	clones    []string
+	days   int64
+	clones []string
 }
 
 // storageOf reads about all tables at once, and again only for one that is new.
@@ -27,7 +26,7 @@ func (s *session) storageOf(ctx context.Context, name db.Name) (storage, error) 
 	err := s.Catalog(ctx, "storage", nil, func(row db.Scanner) error {
 		var of db.Name
 		var st storage
-		err := row.Scan(&of.Schema, &of.Table, &st.days, &st.transient)
+		err := row.Scan(&of.Schema, &of.Table, &st.days)
 		all[of] = st
 		return err
 	})
@@ -58,7 +57,7 @@ func (s *session) Caveats(ctx context.Context, statement db.Statement) ([]db.Cav
 	var kind db.DDLKind
 	switch st := statement.(type) {
 	case db.DDL:
-		if t, kind = st.Table, st.Kind; kind != db.Truncate && kind != db.Drop || t.Has(db.TraitExternal) {
+		if t, kind = st.Table, st.Kind; kind != db.Truncate && kind != db.Drop && kind != db.Swap || t.Has(db.TraitExternal) {
 			return nil, nil
 		}
 	case db.Change:
@@ -71,14 +70,14 @@ func (s *session) Caveats(ctx context.Context, statement db.Statement) ([]db.Cav
 	}
 	st, err := s.storageOf(ctx, t.Name)
 	failSafe := ", then in Fail-safe for 7 days"
-	if st.transient {
+	if t.Has(traitTransient) {
 		failSafe = ""
 	}
 	add("time_travel", "old values of %s stay in Time Travel for %s%s, and in any clone for as long as it exists", t.Name, words.Count(st.days, "day"), failSafe)
 	if st.clones != nil {
 		add("clones", "%s shares its origin with %s, whose rows do not change", t.Name, words.Some(st.clones))
 	}
-	if st.transient && kind != "" {
+	if t.Has(traitTransient) && kind != "" {
 		add("transient", "%s is transient, so once Time Travel has ended nothing can bring its rows back", t.Name)
 	}
 	if kind == db.Truncate {

@@ -18,7 +18,8 @@ const (
 	historyLag   = 3 * time.Hour
 	failSafeDays = 7
 	// traitOnStage is an external table proper, as against an Iceberg table.
-	traitOnStage db.Trait = "on_stage"
+	traitOnStage   db.Trait = "on_stage"
+	traitTransient db.Trait = "transient"
 )
 
 func (s *session) Survey(ctx context.Context, names []db.Name) (map[db.Name]*db.Surveyed, error) {
@@ -114,7 +115,7 @@ func (s *session) Locate(ctx context.Context, t *db.Table) (db.Site, error) {
 	if err := s.account(ctx, "table_id", func(row db.Scanner) error { return row.Scan(&id) }, s.database, t.Name.Schema, t.Name.Table, t.ID); err != nil && !refused(err) {
 		return db.Site{}, err
 	}
-	if !st.transient {
+	if !t.Has(traitTransient) {
 		st.days += failSafeDays
 	}
 	return db.Site{Location: "Snowflake's storage", Key: fmt.Sprint(id, " ", now.AddDate(0, 0, int(st.days)).Unix())}, nil

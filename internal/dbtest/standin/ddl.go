@@ -172,9 +172,6 @@ func (s *session) alterTable(name string, ts tokens) []string {
 		return []string{s.attach("ROW_ACCESS_POLICY", name, ts.object())}
 	case ts.take("RENAME TO"):
 		return []string{fmt.Sprintf("SELECT sf.rename(%s, %s)", quote(name), quote(s.object(ts)))}
-	case ts.take("SWAP WITH"):
-		a, b := quote(name), quote(s.object(ts))
-		return []string{fmt.Sprintf("SELECT sf.rename(%s, 'sf.swapping'); SELECT sf.rename(%s, %[1]s); SELECT sf.rename('sf.swapping', %[2]s)", a, b)}
 	case ts.take("ADD"):
 		add := "ADD COLUMN "
 		if ts.take("COLUMN"); ts.take("IF NOT EXISTS") {
