@@ -154,7 +154,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		s.refuse("there is no route %s", route)
 		answer = failure("000404", "08001", "no such route")
 	}
-	_ = json.NewEncoder(w).Encode(answer)
+	// With a length and no last newline, the driver reads all of an answer, and keeps its connection.
+	text, _ := json.Marshal(answer)
+	w.Header().Set("Content-Length", fmt.Sprint(len(text)))
+	_, _ = w.Write(text)
 }
 
 func (s *Server) query(ctx context.Context, session *session, id string, body request) reply {
@@ -214,9 +217,18 @@ func (s *Server) watch(conn net.Conn, state http.ConnState) {
 		}
 		s.mu.Unlock()
 		for _, session := range gone {
-			session.end()
+			session.abandon()
 		}
 	})
+}
+
+// abandon spares a session that holds no lock, whose client may only have opened another connection.
+func (s *session) abandon() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.conn.IsClosed() && s.inTransaction() {
+		_ = s.conn.Close(context.Background())
+	}
 }
 
 func (s *session) end() {
