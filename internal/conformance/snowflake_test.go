@@ -91,7 +91,7 @@ func snowflakeSent(w *world) []standin.Statement {
 
 func TestSnowflakeStatementsDoNotGrowWithRows(t *testing.T) {
 	onStandIn(t, func(small *world) {
-		var counts []int
+		var sent [2][]string
 		for i, n := range []int{1000, 100_000} {
 			w := small
 			if i > 0 {
@@ -105,10 +105,12 @@ func TestSnowflakeStatementsDoNotGrowWithRows(t *testing.T) {
 				wantStep("changes", result.ActionCompact, result.StepDone, int64(n/2-1)).
 				wantStep("stg_files", result.ActionDeleteRows, result.StepDone, int64(n))
 			w.wantCount("visits WHERE ip IS NOT NULL", 0)
-			counts = append(counts, len(snowflakeSent(w)))
+			for _, s := range snowflakeSent(w) {
+				sent[i] = append(sent[i], s.Text)
+			}
 		}
-		if small.t.Logf("statements: %v", counts); counts[0] != counts[1] || counts[0] == 0 {
-			small.t.Errorf("%d statements for 1,000 rows, and %d for 100,000", counts[0], counts[1])
+		if small.t.Log(len(sent[0]), "statements"); len(sent[0]) != len(sent[1]) || sent[0] == nil {
+			small.t.Errorf("%d statements for 1,000 rows, and %d for 100,000:\n%s", len(sent[0]), len(sent[1]), cmp.Diff(sent[0], sent[1]))
 		}
 	})
 }

@@ -30,7 +30,7 @@ func TestSnowflakeGivesBackEveryValue(t *testing.T) {
 			w.policy(rules)
 			run := w.ok("apply")
 			w.wantCount("things WHERE id < 4", 0)
-			w.ok("restore", "--run", run.RunID, "--protect=T0", "--apply")
+			w.ok("restore", "--run", run.RunID, "--protect=0s", "--apply")
 			w.wantRows(all, want...)
 		}
 	}, dbtest.Snowflake)
