@@ -146,34 +146,16 @@ func (s *session) Definition(ctx context.Context, t *db.Table) (text string, err
 
 // state is a table as it is now. Its id is empty if it is gone.
 type state struct {
-	id      string
-	altered db.Time
-	size    db.Removed
+	id   string
+	size db.Removed
 }
 
 func (s *session) state(ctx context.Context, name db.Name) (now state, err error) {
-	err = s.Catalog(ctx, "activity", []db.Name{name}, func(row db.Scanner) error {
-		return row.Scan(new(string), new(string), &now.id, &now.altered, &now.size.Rows, &now.size.Bytes)
+	err = s.Catalog(ctx, "tables", []db.Name{name}, func(row db.Scanner) error {
+		var unused string
+		return row.Scan(&unused, &unused, &unused, &now.id, &now.size.Rows, &now.size.Bytes, &unused, &unused)
 	})
 	return now, err
-}
-
-// Marks may be later than the last write, since the server's own maintenance moves them too.
-func (s *session) Marks(ctx context.Context, names []db.Name) (map[db.Name]db.Activity, error) {
-	marks := map[db.Name]db.Activity{}
-	for _, group := range portable.BySchema(names) {
-		err := s.Catalog(ctx, "activity", group, func(row db.Scanner) error {
-			var name db.Name
-			var now state
-			err := row.Scan(&name.Schema, &name.Table, &now.id, &now.altered, &now.size.Rows, &now.size.Bytes)
-			marks[name] = db.Activity{LastWrite: now.altered.Time, Mark: fmt.Sprint(now.id, " ", now.altered.UnixMilli(), " ", now.size.Rows)}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return marks, nil
 }
 
 // Check reads the condition itself, since a correlated subquery compiles nowhere but in a WHERE clause.

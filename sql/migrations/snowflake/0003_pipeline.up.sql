@@ -13,6 +13,8 @@ CREATE TABLE IF NOT EXISTS {pipeline_runs} (
   keep VARCHAR NOT NULL,
   scratch VARCHAR NOT NULL,
   has_scratch BOOLEAN NOT NULL,
+  scratch_archive VARCHAR,
+  scratch_archived_at TIMESTAMP_LTZ,
   exit_code BIGINT,
   peak_memory BIGINT NOT NULL,
   leftovers INTEGER NOT NULL,
