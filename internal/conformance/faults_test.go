@@ -22,7 +22,7 @@ import (
 // soaking asks for the long versions of the fault tests.
 var soaking = os.Getenv("HOUSEKEEP_SOAK") != ""
 
-var faultEngines = []dbtest.Engine{dbtest.Postgres, dbtest.MySQL, dbtest.SQLite}
+var faultEngines = []dbtest.Engine{dbtest.Postgres, dbtest.MySQL, dbtest.SQLite, dbtest.Snowflake}
 
 // trial runs one case again and again, and judges it by the rows that the test itself put in.
 type trial struct {
@@ -57,6 +57,8 @@ func (tr *trial) tables() []string {
 		return tr.rows("SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'p') AND NOT relispartition AND relnamespace::regnamespace::text !~ '^(pg_|information)' ORDER BY 1")
 	case dbtest.MySQL:
 		return tr.rows("SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema IN ('" + tr.Name + "', '" + tr.AuditSchema + "') ORDER BY 1")
+	case dbtest.Snowflake:
+		return tr.rows("SELECT LOWER(table_schema || '.' || table_name) FROM information_schema.tables WHERE table_type = 'BASE TABLE' ORDER BY 1")
 	}
 	return tr.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY 1")
 }
@@ -67,7 +69,7 @@ var madeOnDemand = regexp.MustCompile(`__|restored_[0-9a-f]{12}$`)
 func (tr *trial) reset() {
 	switch {
 	case !tr.fresh:
-	case tr.is(dbtest.Postgres):
+	case tr.is(dbtest.Postgres) || tr.is(dbtest.Snowflake):
 		tr.exec("DROP SCHEMA IF EXISTS " + tr.AuditSchema + " CASCADE")
 	case tr.is(dbtest.MySQL):
 		tr.exec("DROP DATABASE IF EXISTS " + tr.AuditSchema)
@@ -148,9 +150,10 @@ func (tr *trial) recovers(fault string, hit outcome) {
 	next := tr.run(args...)
 	// A loaded server can take a while to notice that a client has gone.
 	for try := 0; try < 5 && next.Status == result.Busy && strings.Contains(next.Error, "another run"); try++ {
+		tr.outlastLeases()
 		next = tr.run(args...)
 	}
-	tr.census(fault + " and another run", true)
+	tr.census(fault+" and another run", true)
 	if diff := cmp.Diff(tr.want, tr.state()); diff != "" || next.code != 0 {
 		tr.t.Fatalf("%s: %s\nthen %s\n(-want +got):\n%s", fault, hit, next, diff)
 	}

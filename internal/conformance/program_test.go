@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/housekeep-sql/housekeep/internal/dbtest"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
@@ -63,12 +64,22 @@ func (p *process) wait() outcome {
 	if !hang.Stop() {
 		p.w.t.Fatalf("no end after %s: %s", patience, o)
 	}
+	if o.code < 0 {
+		p.w.outlastLeases()
+	}
 	if slices.Contains(o.args, "--json") && o.code >= 0 {
 		if err := json.Unmarshal([]byte(o.stdout), &o.Result); err != nil {
 			p.w.t.Fatalf("stdout is not one document: %v\n%s", err, o)
 		}
 	}
 	return o
+}
+
+// outlastLeases stands for the minute that must pass after a kill, on an engine that cannot show that a client has gone.
+func (w *world) outlastLeases() {
+	if w.is(dbtest.Snowflake) && w.exists("{audit leases}") {
+		w.exec("UPDATE {audit leases} SET expires_at = '2000-01-01'")
+	}
 }
 
 // run runs the program exactly as typed.

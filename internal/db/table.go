@@ -249,10 +249,10 @@ func (t *Table) IsUnique(columns []Column) bool {
 	})
 }
 
-// IsIndexed reports whether an index starts with one of the columns.
+// IsIndexed reports whether an index starts with one of the columns. A set-based table has no use for one.
 func (t *Table) IsIndexed(columns []Column) bool {
 	names := Names(columns)
-	return slices.ContainsFunc(t.Indexes, func(ix Index) bool {
+	return t.Has(TraitSetBased) || slices.ContainsFunc(t.Indexes, func(ix Index) bool {
 		return len(ix.Columns) > 0 && slices.Contains(names, ix.Columns[0])
 	})
 }

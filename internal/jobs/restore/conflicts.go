@@ -46,7 +46,7 @@ func (r *restorer) free(c held) []db.Pred {
 	live := db.Rows{Table: r.live}
 	var unused db.Pred
 	for _, ix := range r.live.Indexes {
-		if key := c.table.Named(ix.Columns...); ix.Unique && len(key) == len(ix.Columns) {
+		if key := c.table.Named(ix.Columns...); (ix.Unique || ix.Primary) && len(key) == len(ix.Columns) {
 			unused = db.All(unused, db.Not{Pred: db.Related{Rows: live, Outer: key, Inner: r.live.Named(ix.Columns...)}})
 		}
 	}

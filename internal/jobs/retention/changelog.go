@@ -20,6 +20,10 @@ func (p *planner) order(first ...db.Column) []db.Column {
 	if identity == nil {
 		identity = p.t.RowID
 	}
+	if identity == nil && p.t.Has(db.TraitSetBased) {
+		// Such an engine does not enforce a key, but it breaks ties all the same.
+		identity = p.t.PrimaryKey()
+	}
 	for _, c := range slices.Concat(first, identity) {
 		if !slices.Contains(db.Names(order), c.Name) {
 			order = append(order, c)
@@ -89,7 +93,12 @@ func (p *planner) trim(ctx context.Context, budget db.Budget, setting string) er
 		}
 		op := db.LessEq
 		if !p.t.IsUnique(order) && p.t.RowID == nil {
-			op = db.Less // some of the rows that tie with the edge do fit
+			tied, err := p.v.DB.Count(ctx, p.scope().And(db.Compare{Columns: order, Op: db.Equal, Key: edge}))
+			if err != nil {
+				return err
+			} else if tied > 1 {
+				op = db.Less // some of the rows that tie with the edge may fit
+			}
 		}
 		step.Reason = "the oldest rows, past " + setting
 		d, err := p.doomed(ctx, step, db.All(db.Compare{Columns: order, Op: op, Key: edge}, p.dated()))
