@@ -30,6 +30,9 @@ func (c Connection) Scheme() (scheme string, known bool) {
 	return scheme, !c.IsZero() && !strings.Contains(scheme, "${")
 }
 
+// Redacted is the URL as it was written, without its secrets.
+func (c Connection) Redacted() string { return db.Redact(c.template) }
+
 // At is where the URL was written.
 func (c Connection) At() Place { return c.at }
 

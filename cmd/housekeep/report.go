@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/housekeep-sql/housekeep/internal/app"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/report"
+)
+
+func init() {
+	register[reportCmd](900, "report", "Print the housekeeping document: whose data is where, and when it goes.")
+}
+
+type reportCmd struct {
+	HTML  bool         `name:"html" help:"Print one HTML page with charts, instead of Markdown."`
+	Days  int          `default:"90" placeholder:"N" help:"Take the trends from this many days (default 90)."`
+	Table []db.Pattern `placeholder:"PATTERN" sep:"none" help:"Describe only these tables. May be repeated."`
+}
+
+func (reportCmd) Help() string { return "Example:\n\n\thousekeep report --html > housekeeping.html" }
+
+type reportDocument struct {
+	header
+	*report.Document
+}
+
+func (c *reportCmd) Run(ctx context.Context, e *env) error {
+	if c.HTML && e.JSON {
+		return app.Invalidf("--html and --json are two forms of the one document; choose one")
+	}
+	a, err := e.open(needsPolicy)
+	if err != nil {
+		return err
+	}
+	doc, err := a.Report(ctx, c.Table, c.Days)
+	if err != nil {
+		return err
+	}
+	for _, warning := range doc.Warnings {
+		fmt.Fprintln(e.stderr, "warning:", report.Plain(warning))
+	}
+	if e.JSON {
+		return e.printJSON(reportDocument{e.header(), doc})
+	} else if !c.HTML {
+		return e.printText(doc.Markdown())
+	}
+	page, err := doc.HTML()
+	if err != nil {
+		return err
+	}
+	return e.printText(page)
+}

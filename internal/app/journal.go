@@ -1,0 +1,52 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// remembered is how long after its last mention a table keeps its newest steps, however short the journal.
+// Another policy that names a dropped table may run only once a year.
+const remembered = 400 * 24 * time.Hour
+
+// pruneJournal adds a step only when something is old enough. A run that is aimed at some tables or rules leaves the journal alone.
+func (n *night) pruneJournal(ctx context.Context) error {
+	if n.filter.Tables != nil || n.filter.Rules != nil || n.checking {
+		return nil
+	}
+	keep := n.Policy.Journal
+	unit := job.Unit{Job: result.JobAudit, Table: n.warehouse.Ledger.Table("steps"), Urgent: true, Plan: func(ctx context.Context, v *job.View) error {
+		before := func(d policy.Duration) time.Time {
+			if d.IsForever() {
+				return time.Time{}
+			}
+			return d.Before(v.Now)
+		}
+		horizon := ledger.Horizon{Unchanged: before(keep.Unchanged), Changed: before(keep.Changed), Forgotten: v.Now.Add(-remembered)}
+		if len(v.Holds.Active) > 0 {
+			// What was done to a table is evidence too.
+			horizon.Changed = time.Time{}
+		}
+		old, err := v.Ledger.Prunable(ctx, v.DB, horizon)
+		if err != nil || old.Rows() == 0 {
+			return err
+		}
+		step := v.Step(result.ActionPruneJournal)
+		step.Rows, step.Reason = old.Rows(), fmt.Sprintf("the journal keeps steps that changed nothing for %s, and others for %s", keep.Unchanged, keep.Changed)
+		if !v.DryRun {
+			if _, err := v.Do(ctx, job.Task{Record: func(ctx context.Context, write job.Write) error { return v.Ledger.Prune(ctx, old, write) }}); err != nil {
+				return err
+			}
+			step.Status = result.StepDone
+		}
+		return v.Submit(ctx, job.Task{Step: step})
+	}}
+	n.exec.Execute(ctx, []job.Unit{unit}, nil)
+	return context.Cause(ctx)
+}

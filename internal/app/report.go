@@ -1,0 +1,57 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/report"
+)
+
+const maxReportDays = 1100
+
+// Report is the housekeeping document for the tables that the patterns match, or for all. It changes nothing.
+func (a *App) Report(ctx context.Context, patterns []db.Pattern, days int) (*report.Document, error) {
+	if days < 1 || days > maxReportDays {
+		return nil, Invalidf("--days must be between 1 and %d", maxReportDays)
+	}
+	w, err := a.Connect(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = w.Close() }()
+	f := report.Facts{Policy: a.Policy, AuditSchema: w.Ledger.Schema}
+	if f.Inventory, err = a.Inventory(ctx, w, TablesRequest{Tables: patterns}); err != nil {
+		return nil, err
+	}
+	if patterns != nil && len(f.Inventory.Tables) == 0 {
+		return nil, Invalidf("--table matches no table that this user can see; write SCHEMA.* for all of a schema")
+	}
+	if f.Rules, err = a.Policy.Resolve(w.Catalog); err != nil {
+		return nil, err
+	}
+	if f.Loads, err = w.Ledger.LatestLoads(ctx, w); err != nil {
+		return nil, err
+	}
+	if f.Holds, err = w.Ledger.AllHolds(ctx, w); err != nil {
+		return nil, err
+	}
+	for _, s := range f.Rules.Stale {
+		if dropped, err := w.Ledger.Dropped(ctx, w, s.Table); err != nil {
+			return nil, err
+		} else if !dropped && !s.Temporary {
+			f.Inventory.Warnings = append(f.Inventory.Warnings, s.Rule.At.Errorf("%v", s.Problem).Error())
+		}
+	}
+	now := f.Inventory.AsOf
+	f.From = time.Date(now.Year(), now.Month(), now.Day()-days+1, 0, 0, 0, 0, now.Location())
+	composer, picked := report.Compose(f), Filter{Tables: patterns}.tables(w.Naming())
+	err = w.Ledger.Events(ctx, w, f.From, func(e ledger.Event) {
+		// A row that left a table for a copy is not counted again when it leaves the copy.
+		if name := ledger.ParseName(e.Table); picked(name) && !w.Naming().Owns(w.Ledger.Schema, name) {
+			composer.Add(e)
+		}
+	})
+	return composer.Document(), err
+}

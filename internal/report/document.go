@@ -1,0 +1,111 @@
+package report
+
+import (
+	"time"
+
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Document is the housekeeping document: what data there is, whose it is, and when it goes.
+type Document struct {
+	AsOf       time.Time  `json:"as_of"`
+	PolicyHash string     `json:"policy_hash"`
+	Pipelines  []Pipeline `json:"pipelines"`
+	Tables     []Table    `json:"tables"`
+	// Stores are the places where housekeep itself keeps data.
+	Stores   []Store   `json:"stores"`
+	Holds    []Hold    `json:"holds"`
+	Refusals []Refusal `json:"refusals"`
+	Days     []Day     `json:"days"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+// Pipeline is a load that rules name.
+type Pipeline struct {
+	Name   string   `json:"name"`
+	Owners []string `json:"owners"`
+	// Staging lists its staging rules, and Uses the other tables that are left alone while it runs.
+	Staging    []Staged          `json:"staging"`
+	Uses       []string          `json:"uses"`
+	LastStatus result.LoadStatus `json:"last_status,omitempty"`
+	LastRun    time.Time         `json:"last_run,omitzero"`
+}
+
+// Staged is what one rule does with a pipeline's temporary data.
+type Staged struct {
+	Tables    string `json:"tables"`
+	OnStart   string `json:"on_start"`
+	OnSuccess string `json:"on_success"`
+	OnFailure string `json:"on_failure"`
+	OnCancel  string `json:"on_cancel"`
+	OnPartial string `json:"on_partial"`
+	Goes      string `json:"goes"`
+}
+
+// Table is a table of the warehouse, with a rule or without.
+type Table struct {
+	Name  string `json:"table"`
+	Owner string `json:"owner,omitempty"`
+	// Rows and Bytes are the catalog's estimates.
+	Rows     int64    `json:"rows"`
+	Bytes    int64    `json:"bytes"`
+	Coverage Coverage `json:"coverage"`
+	// Note is why it is excluded, or else what is known of its use.
+	Note  string `json:"note,omitempty"`
+	Fates []Fate `json:"fates"`
+}
+
+// Coverage says whether a table is looked after.
+type Coverage string
+
+// The kinds of coverage.
+const (
+	Covered   Coverage = "covered"
+	Excluded  Coverage = "excluded"
+	Uncovered Coverage = "uncovered"
+)
+
+// Fate is how long some of a table's data stays, and how it goes.
+type Fate struct {
+	Job   result.Job `json:"job"`
+	Data  string     `json:"data"`
+	Stays string     `json:"stays"`
+	Goes  string     `json:"goes"`
+}
+
+// Store is a place that holds what housekeep moved or wrote.
+type Store struct {
+	Data  string `json:"data"`
+	Where string `json:"where"`
+	Stays string `json:"stays"`
+}
+
+// Hold is a legal hold in force. Its condition is left out, since that may quote row values.
+type Hold struct {
+	ID     string    `json:"id"`
+	Table  string    `json:"table"`
+	Whole  bool      `json:"whole"`
+	Since  time.Time `json:"since"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+}
+
+// Refusal adds up one guard's refusals of one table.
+type Refusal struct {
+	Table  string       `json:"table"`
+	Guard  result.Guard `json:"guard"`
+	Count  int64        `json:"count"`
+	Last   time.Time    `json:"last"`
+	Reason string       `json:"reason"`
+}
+
+// Day is what the journal has for a day in the policy's zone.
+type Day struct {
+	Date string `json:"date"`
+	// Rows were removed from the warehouse's tables; Values counts rows in which a column expired.
+	Rows     int64 `json:"rows"`
+	Values   int64 `json:"values"`
+	Bytes    int64 `json:"bytes"`
+	Refusals int64 `json:"refusals"`
+	Holds    int64 `json:"holds"`
+}
