@@ -1,0 +1,11 @@
+package main
+
+import "github.com/housekeep-sql/housekeep/internal/policy"
+
+func init() { register[schemaCmd](980, "schema", "Print the policy file's JSON Schema, for editors.") }
+
+type schemaCmd struct{}
+
+func (schemaCmd) Help() string { return "Example:\n\n\thousekeep schema > housekeep.schema.json" }
+
+func (*schemaCmd) Run(e *env) error { return e.printText(policy.JSONSchema) }
