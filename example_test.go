@@ -72,6 +72,28 @@ func ExampleClient_Plan() {
 	// Output: planned [DELETE FROM "main"."stg_orders"]
 }
 
+func ExampleClient_Verify() {
+	policyFile, remove := sample()
+	defer remove()
+	client, err := housekeep.Open(housekeep.Config{PolicyFile: policyFile})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer client.Close()
+
+	ctx := context.Background()
+	_, err = client.Verify(ctx, housekeep.VerifyOptions{})
+	fmt.Println("overdue:", errors.Is(err, housekeep.ErrDue))
+	if _, err := client.Apply(ctx, housekeep.Options{}); err == nil {
+		res, _ := client.Verify(ctx, housekeep.VerifyOptions{})
+		fmt.Println("after a run:", res.Status)
+	}
+	// Output:
+	// overdue: true
+	// after a run: ok
+}
+
 func ExampleClient_Reconcile() {
 	policyFile, remove := sample()
 	defer remove()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -24,6 +25,17 @@ func openMetrics(path string) (*metricsFile, error) {
 		return nil, app.Invalidf("--metrics-file: %v", err)
 	}
 	return &metricsFile{path: path, started: time.Now()}, nil
+}
+
+// measureOverdue runs verify's queries after an apply, since the run's own word on what is left is no evidence.
+func (e *env) measureOverdue(ctx context.Context, a *app.App, run *result.Result, f app.Filter) {
+	if e.metrics == nil || ctx.Err() != nil {
+		return
+	}
+	found, _ := a.Verify(ctx, app.VerifyOptions{AsOf: run.AsOf}, f)
+	if e.metrics.checks = found.Steps; found.Status == result.Failed && run.Status != result.Failed {
+		run.Warnings = append(run.Warnings, `--metrics-file lacks the overdue age of some tables; "housekeep verify" tells why`)
+	}
 }
 
 // measure writes the file, once.

@@ -18,7 +18,7 @@ var (
 	}
 	onDatabase = map[db.Right]string{
 		db.MayTruncate: "LOCK TABLES", db.MayDrop: "LOCK TABLES", db.MayAlter: "LOCK TABLES",
-		db.MayRename: "SELECT, INSERT, CREATE, DROP, ALTER, LOCK TABLES", db.MayCreate: "SELECT, INSERT, CREATE",
+		db.MayRename: "SELECT, INSERT, CREATE, DROP, ALTER, LOCK TABLES", db.MayCreate: "SELECT, INSERT, CREATE, DROP, LOCK TABLES",
 		db.MayAudit: "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, INDEX, CREATE VIEW, LOCK TABLES",
 	}
 )

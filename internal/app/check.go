@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/source"
@@ -65,12 +66,20 @@ func (a *App) Check(ctx context.Context) Checked {
 	}
 	forecast := slices.Clone(c.Steps)
 	c.DryRun, c.Steps = false, slices.DeleteFunc(c.Steps, func(s result.Step) bool { return s.Status != result.StepFailed && s.Status != result.StepRefused })
-	if err := errors.Join(stopped, a.checkRights(ctx, &c, forecast), a.checkReplicas(ctx)); err != nil {
+	if err := errors.Join(stopped, a.checkRights(ctx, &c, forecast), a.checkReplicas(ctx), a.checkArchive()); err != nil {
 		c.Status, c.Error = StatusOf(err), err.Error()
 	} else if c.Status = result.Outcome(c.Steps); len(c.Grants) > 0 {
 		c.Status = result.Failed
 	}
 	return c
+}
+
+// checkArchive tries only the URL, since a check writes nothing.
+func (a *App) checkArchive() error {
+	if a.Policy.Archive.URL.IsZero() {
+		return nil
+	}
+	return archive.NewShelf(a.Policy.Archive).Ready()
 }
 
 func (a *App) checkReplicas(ctx context.Context) error {

@@ -40,6 +40,9 @@ func (a *App) needs(ctx context.Context, w *Warehouse, rules *policy.Resolved, f
 	for _, t := range rules.Retire {
 		n.add(t.Table, t.Rule.Mode == policy.Enforce, db.MayAlter, db.MayDrop)
 	}
+	for _, t := range rules.Retire {
+		n.add(t.Table, t.Rule.Mode == policy.Enforce, db.MayRead, db.MayRename, db.MayDrop)
+	}
 	return n.needs, n.err
 }
 
@@ -96,11 +99,17 @@ func (n *needing) staging(t policy.Target[policy.Staging], dropped bool) {
 	if !n.enforced(t.Table, r.Rule) {
 		return
 	}
+	n.add(t.Table, r.Creates() || r.OnStart == policy.SwapOnStart, db.MayCreate)
+	if r.OnStart == policy.SwapOnStart {
+		// The shadow's rows replace the table's.
+		n.add(t.Table, true, db.MayInsert, db.MayDelete)
+		return
+	}
 	dropped = dropped || r.Kind == policy.Temporary
 	n.add(t.Table, dropped, db.MayDrop)
-	n.add(t.Table, !dropped, db.MayTruncate)
+	n.add(t.Table, !dropped && r.Method != policy.ByDelete, db.MayTruncate)
 	n.add(t.Table, dropped && !r.Accepts(result.GuardHiddenDependents), db.MaySeeDependents)
-	if !dropped && n.table(t.Table).ReferencedBy != nil {
+	if !dropped && (r.Method == policy.ByDelete || n.table(t.Table).ReferencedBy != nil) {
 		n.deletes(t.Table, r.Rule, policy.KeepReferenced)
 	}
 }

@@ -130,6 +130,31 @@ reconcile:
 	}, dbtest.Postgres, dbtest.MySQL)
 }
 
+func TestCheckCoversLoadsAndRetirement(t *testing.T) {
+	each(t, func(w *world) {
+		w.exec("CREATE TABLE prices (id int)", "INSERT INTO prices VALUES (1)", "CREATE TABLE stg_rows (id int)", "INSERT INTO stg_rows VALUES (1)", "CREATE TABLE dead (id int)")
+		w.policy(`
+staging:
+  - {tables: prices, pipeline: prices, on_start: swap}
+  - {tables: stg_made, pipeline: prices, like: prices}
+  - {tables: stg_rows, idle: T0, method: delete}
+retire: {tables: dead, mode: enforce}`)
+		w.becomeNewUser()
+		if w.grantWhatCheckAsks(); w.is(dbtest.MySQL) {
+			w.grantWhatCheckAsks()
+		}
+		w.ok("check")
+		w.ok("pipeline", "begin", "prices")
+		w.exec("INSERT INTO prices__hk_shadow VALUES (2)")
+		w.ok("pipeline", "end", "prices", "--status", "success")
+		w.ok("apply")
+		w.wantCount("stg_rows", 0)
+		if w.ok("retire", "dead", "--accept", "unknown_use", "--apply"); w.exists("dead") {
+			w.t.Error("the table was not retired")
+		}
+	}, dbtest.Postgres, dbtest.MySQL)
+}
+
 func TestCheckKnowsRolesAndAnotherUsersAuditSchema(t *testing.T) {
 	each(t, func(w *world) {
 		w.exec("CREATE TABLE visits (id int PRIMARY KEY, seen date)")

@@ -21,7 +21,7 @@ const (
 	MaySeeDependents
 	// MayMaintain is for Vacuum and Forget.
 	MayMaintain
-	// MayCreate makes this table, and MayAudit makes and uses all of the audit schema that it is in.
+	// MayCreate makes and drops this table or a shadow of it, and MayAudit makes and uses all of the audit schema that it is in.
 	MayCreate
 	MayAudit
 )
