@@ -10,13 +10,18 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windo
 # Go's test cache cannot see a server change, so results are never cached.
 GO_TEST = $(GO) test -count=1 $(TESTFLAGS) $(PKG)
 
-.PHONY: build dist test-install examples test test-all soak bench lint clean bin/withservers
+.PHONY: build dist compat test-install examples test test-all soak bench lint clean bin/withservers
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/housekeep ./cmd/housekeep
 
 dist:
 	GO=$(GO) scripts/dist.sh $(VERSION) $(TARGETS)
+
+# Records what a release promises. See docs/releasing.md.
+compat:
+	@test "$(origin VERSION)" = "command line" || { echo 'name the release: make compat VERSION=v0.1.0'; exit 2; }
+	HOUSEKEEP_RECORD=$(VERSION) $(GO) test -count=1 -run '^TestCompat' ./cmd/housekeep ./internal/compat ./internal/policy
 
 test-install:
 	GO=$(GO) scripts/test-install.sh

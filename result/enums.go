@@ -62,6 +62,7 @@ const (
 	ActionCheckArchive    Action = "check_archive"
 	ActionCheckHold       Action = "check_hold"
 	ActionErase           Action = "erase"
+	ActionPruneJournal    Action = "prune_journal"
 	ActionVacuum          Action = "vacuum"
 	ActionMoveOrphans     Action = "move_orphans"
 	ActionTagOrphans      Action = "tag_orphans"

@@ -47,6 +47,9 @@ func (f *nightFlags) run(ctx context.Context, e *env, apply bool) error {
 	}
 	o.MaxOrphans, o.MaxExpired = f.MaxOrphans, f.MaxExpired
 	res, _ := a.Nightly(ctx, o, f.Filter.filter())
+	if apply && res.RunID != "" {
+		e.measureOverdue(ctx, a, res, f.Filter.filter())
+	}
 	goAhead := without(e.args, false, "--sql")
 	if at := slices.Index(goAhead, "plan"); at >= 0 && !o.AsOf.After(time.Now()) {
 		goAhead[at] = "apply"

@@ -75,9 +75,13 @@ func (n *night) work(ctx context.Context, _ *run) error {
 			return err
 		}
 	}
-	return n.expireCopies(ctx, func(name db.Name) bool {
+	err := n.expireCopies(ctx, func(name db.Name) bool {
 		return changed(name) || whole && n.filter.table(n.warehouse.Catalog.Naming, name)
 	})
+	if err != nil {
+		return err
+	}
+	return n.pruneJournal(ctx)
 }
 
 // resolve reads the catalog again, since taking the lease may have settled what an earlier run left.

@@ -86,7 +86,7 @@ func (l loader) document(root *node) error {
 		"replicas":     l.replicas,
 		"timezone":     value(&l.Zone, parseZone),
 		"classes":      func(*node) error { return classErr },
-		"audit":        fields{"schema": value(&l.AuditSchema, ParseSchema), "keep": optional(&l.AuditKeep, l.age)}.decode,
+		"audit":        fields{"schema": value(&l.AuditSchema, ParseSchema), "keep": optional(&l.AuditKeep, l.age), "journal": l.journal}.decode,
 		"archive":      func(*node) error { return archiveErr },
 		"limits":       limits(&l.Limits, true),
 		"exclude":      l.exclusions,

@@ -22,6 +22,7 @@ type Policy struct {
 	Replicas    []Connection
 	Sources     map[string]Connection
 	Zone        *time.Location
+	Journal     Journal
 	AuditSchema string
 	// AuditKeep is how long moved rows stay in their copy. Nil is for ever.
 	AuditKeep *Duration
@@ -40,7 +41,7 @@ type Policy struct {
 
 // Empty is the policy of a command that has no file.
 func Empty() *Policy {
-	return &Policy{Zone: time.UTC, Retire: defaultRetire(), Sources: map[string]Connection{}, classes: defaultClasses()}
+	return &Policy{Zone: time.UTC, Retire: defaultRetire(), Journal: defaultJournal(), Sources: map[string]Connection{}, classes: defaultClasses()}
 }
 
 // Place is a line of a file. It is zero for what came from the command line.
