@@ -30,13 +30,11 @@ func retentionSection(rules ...string) string {
 }
 
 // retentionBoth makes the same demands of the forecast and of the run, and then requires that nothing is left to do.
-func retentionBoth(w *world, check func(o outcome, status result.StepStatus), flags ...string) outcome {
+func retentionBoth(w *world, check func(o outcome, status result.StepStatus), flags ...string) {
 	w.t.Helper()
 	check(w.ok(append([]string{"plan", "--sql"}, flags...)...), result.StepPlanned)
-	o := w.ok(append([]string{"apply"}, flags...)...)
-	check(o, result.StepDone)
+	check(w.ok(append([]string{"apply"}, flags...)...), result.StepDone)
 	w.wantSettled(flags...)
-	return o
 }
 
 func retentionIDs(w *world, table string, want string) {
