@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/ledger"
 	"github.com/housekeep-sql/housekeep/internal/pipeline"
@@ -70,33 +71,57 @@ func (a *App) PipelineRun(ctx context.Context, o Options, q RunRequest) (res *re
 	if !b.ready {
 		return began, codeOf(told)
 	}
-	e := &ending{loading: loading{name: b.name, load: b.load}, wrapper: true}
+	var outcome result.Load
 	var problem error
 	switch {
 	case told != nil:
-		e.outcome, code = result.Load{Status: result.LoadCancel, Reason: "it was stopped before its load began"}, codeOf(told)
+		outcome, code = result.Load{Status: result.LoadCancel, Reason: "it was stopped before its load began"}, codeOf(told)
 	case began.Status != result.OK:
 		problem = errors.New("the command was not run")
 	default:
 		var exit child.Exit
 		if exit, problem = q.run(program, b.load, signals, b.heart.Lost); problem == nil {
-			e.outcome, problem = q.judge(exit)
+			outcome, problem = q.judge(exit)
 			code = exit.Code
 		}
 	}
 	if problem != nil {
-		e.outcome.Status, e.outcome.Reason = result.LoadFailure, problem.Error()
+		outcome.Status, outcome.Reason = result.LoadFailure, problem.Error()
 	}
-	untilTold(ctx, signals, func(ctx context.Context) { res = e.run(ctx, a, o, runCommand) })
+	res = b.finish(ctx, o, outcome, signals)
 	res.Steps, res.Warnings = append(began.Steps, res.Steps...), slices.Compact(append(began.Warnings, res.Warnings...))
-	if e.load.Open() {
-		res.Error += "; the outcome was not recorded, so the run will count as failed once its lease has lapsed"
+	if res.Status == result.OK && res.Load != nil && res.Load.Status == result.LoadCancel && code == 0 {
+		problem = errors.New(res.Load.Reason)
 	}
 	if problem != nil || code != 0 {
 		res.Status = result.Failed
 		res.Error = lines(began.Error, fmt.Sprint(cmp.Or(problem, fmt.Errorf("the command exited with status %d", code))), res.Error)
 	}
 	return res, code
+}
+
+// finish tries again while the outcome is not on record, since the work of a whole load rests on it.
+func (b *beginning) finish(ctx context.Context, o Options, outcome result.Load, signals <-chan os.Signal) (res *result.Result) {
+	// A signal that went to the command too may only now arrive here.
+	for outcome.Status != result.LoadSuccess && len(signals) > 0 {
+		<-signals
+	}
+	const tries = 3
+	for try := 1; ; try++ {
+		e := &ending{loading: loading{name: b.name, load: b.load}, outcome: outcome, wrapper: true}
+		told := untilTold(ctx, signals, func(ctx context.Context) { res = e.run(ctx, b.App, o, runCommand) })
+		switch {
+		case !e.load.Open():
+			return res
+		case try == tries || res.Status == result.Invalid:
+			res.Error = lines(res.Error, "the outcome was not recorded, so the run will count as failed once its lease has lapsed")
+			return res
+		case told == nil:
+			time.Sleep(time.Duration(try) * time.Second)
+		case outcome.Status == result.LoadSuccess:
+			outcome.Status, outcome.Reason = result.LoadCancel, "it was stopped before it was validated and published"
+		}
+	}
 }
 
 func lines(texts ...string) string {

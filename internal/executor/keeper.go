@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -17,41 +16,60 @@ const mainLease = "run"
 // longestTurn bounds the wait for a named lease, unless max_runtime does.
 const longestTurn = time.Hour
 
-// keeper holds the lease on a connection of its own, through reads that outlast it.
+// keeper renews the lease on a connection of its own, through reads that outlast it.
 type keeper struct {
-	lease   ledger.Lease
+	lease ledger.Lease
+	// session may be nil until the first beat.
 	session db.Session
 	stop    func()
 }
 
-func startKeeper(ctx context.Context, e *Executor, lease ledger.Lease) (*keeper, error) {
-	session, err := e.Connect(ctx)
+// startKeeper announces the main lease on its own connection, where the loss of a worker's cannot end it.
+// A named one is held for moments, in a load's time, and so makes do with the caller's.
+func startKeeper(ctx context.Context, e *Executor, lease ledger.Lease) (_ *keeper, err error) {
+	k, holder, patience := &keeper{lease: lease}, e.Session, e.patience()
+	if lease.Name == mainLease {
+		if k.session, err = e.Connect(ctx); err != nil {
+			return nil, err
+		}
+		// A server takes a moment to notice that a killed client has gone.
+		holder, patience = k.session, time.Second
+	}
+	if k.lease.Announced, err = holder.Announce(ctx, lease.Token); err == nil {
+		err = e.acquire(ctx, holder, k.lease, patience)
+	}
 	if err != nil {
+		k.close()
 		return nil, err
 	}
-	// A server takes a moment to notice that a killed client has gone.
-	patience := time.Second
-	if lease.Name != mainLease {
-		patience = e.patience()
-	}
-	if lease.Announced, err = session.Announce(ctx, lease.Token); err == nil {
-		err = e.acquire(ctx, session, lease, patience)
-	}
-	if err != nil {
-		return nil, errors.Join(err, session.Close())
-	}
-	k := &keeper{lease: lease, session: session}
 	beating, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
 	k.stop = func() { cancel(); <-stopped }
 	go func() {
 		defer close(stopped)
 		for sleep(beating, ledger.LeaseTime/6) == nil {
-			// A beat that is missed does no harm: every change checks the lease for itself.
-			_ = session.InTx(beating, func(tx db.Tx) error { return e.Run.Ledger.Renew(beating, tx, k.lease, e.now()) })
+			k.beat(beating, e)
 		}
 	}()
 	return k, nil
+}
+
+// beat does no harm if it is missed: every change checks the lease for itself.
+func (k *keeper) beat(ctx context.Context, e *Executor) {
+	if k.session == nil {
+		session, err := e.Connect(ctx)
+		if err != nil {
+			return
+		}
+		k.session = session
+	}
+	_ = k.session.InTx(ctx, func(tx db.Tx) error { return e.Run.Ledger.Renew(ctx, tx, k.lease, e.now()) })
+}
+
+func (k *keeper) close() {
+	if k.session != nil {
+		_ = k.session.Close()
+	}
 }
 
 // patience is how long a command waits for another run that is alive and at work.

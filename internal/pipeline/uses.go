@@ -55,7 +55,7 @@ func Using(loads []ledger.Load, n db.Naming, table db.Name, pipelines []string) 
 
 // Label names a run in a message.
 func Label(l ledger.Load) string {
-	if l.ID != "" {
+	if l.ID != "" && l.ID != l.RunID {
 		return fmt.Sprintf("run %q of pipeline %s", l.ID, l.Pipeline)
 	}
 	return fmt.Sprintf("run %s of pipeline %s", l.RunID, l.Pipeline)
