@@ -228,8 +228,8 @@ func TestPipelineBeginRacesApply(t *testing.T) {
 			if loads.Wait(); o.Status != result.OK {
 				w.t.Fatalf("%s", o)
 			}
-			for i, s := range o.Steps {
-				steps[s.Status]++
+			for i := range tables {
+				steps[o.step(fmt.Sprint("stg_", i), "").Status]++
 				w.wantCount(fmt.Sprintf("stg_%d WHERE note = 'live'", i), 1)
 				w.exec(fmt.Sprintf("DELETE FROM stg_%d", i))
 			}
