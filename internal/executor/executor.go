@@ -174,7 +174,7 @@ func (e *Executor) Finish(ctx context.Context, r *result.Result, cause error) {
 		}
 	}
 	if e.keeper != nil {
-		_ = e.keeper.session.Close()
+		e.keeper.close()
 	}
 	for _, w := range e.workers {
 		w.disconnect()
