@@ -22,6 +22,8 @@ type faultCase struct {
 	live int
 	// archives is set if the archive counts as a place. A row may be there and in the table until the next run.
 	archives bool
+	// retires is set if the table changes its name, or goes.
+	retires bool
 	// fresh starts without an audit schema.
 	fresh bool
 }
@@ -93,6 +95,18 @@ var (
 		{name: "archive", args: faultApply, archives: true, live: faultRows - faultGone, build: func(w *world) {
 			faultPartitioned(w)
 			w.policy(faultArchiving + "}]")
+		}},
+		{name: "quarantine", args: []string{"retire", "items", "--apply", "--accept=unknown_use,in_use,still_written"}, retires: true, live: faultRows, build: func(w *world) {
+			faultItems(w, "")
+			faultFill(w)
+			w.policy("")
+		}},
+		{name: "retire", args: []string{"apply"}, retires: true, emptied: true, build: func(w *world) {
+			faultItems(w, "")
+			faultFill(w)
+			w.policy("")
+			w.retireFlush()
+			w.ok("retire", "items", "--apply", "--accept=unknown_use,in_use,still_written", "--quarantine=0s")
 		}},
 		{name: "rewrite", args: faultApply, archives: true, live: faultRows - faultGone, build: func(w *world) {
 			faultItems(w, "")

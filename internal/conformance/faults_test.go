@@ -94,7 +94,16 @@ func (tr *trial) reset() {
 
 // places lists each row once for each place that it is in. One statement reads them all, since a killed run's last commit may still be on its way.
 func (tr *trial) places() []string {
-	query := "SELECT id, 'live', secret FROM items"
+	home := "items"
+	if tr.retires {
+		tables := tr.tables()
+		at := slices.IndexFunc(tables, func(name string) bool { return strings.HasSuffix(name, "items") })
+		if at < 0 {
+			return nil
+		}
+		home = tables[at]
+	}
+	query := "SELECT id, 'live', secret FROM " + home
 	if tr.exists("{copy items}") {
 		query += " UNION ALL SELECT id, 'copy', secret FROM {copy items} WHERE _hk_restored_at IS NULL"
 	}
@@ -105,7 +114,15 @@ func (tr *trial) places() []string {
 	return slices.Sorted(slices.Values(places))
 }
 
-func (tr *trial) state() []string { return append(tr.places(), tr.tables()...) }
+var randomPart = regexp.MustCompile(`_[0-9a-f]{8,12}(_items)?$`)
+
+func (tr *trial) state() []string {
+	state := tr.places()
+	for _, table := range tr.tables() {
+		state = append(state, randomPart.ReplaceAllString(table, "$1"))
+	}
+	return state
+}
 
 // uninterrupted finds out what the case should leave behind.
 func (tr *trial) uninterrupted(flags ...string) (took time.Duration) {
@@ -113,7 +130,11 @@ func (tr *trial) uninterrupted(flags ...string) (took time.Duration) {
 	start := time.Now()
 	tr.ok(append(flags, tr.args...)...)
 	took, tr.want = time.Since(start), tr.state()
-	tr.wantCount("items", int64(tr.live))
+	if !tr.retires {
+		tr.wantCount("items", int64(tr.live))
+	} else if tr.exists("items") || len(tr.places()) != tr.live {
+		tr.t.Fatalf("want %d rows under another name, got %v", tr.live, tr.want)
+	}
 	tr.census("no fault", true)
 	return took
 }
