@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 

@@ -158,7 +158,8 @@ func TestAuditFindAndErase(t *testing.T) {
 		}
 		w.exec("DROP TABLE people")
 		w.file("subject.txt", "")
-		if places := w.evidenceWhereabouts("user4@example.com"); places != nil && !w.is(dbtest.SQLite) {
+		// The test's own DROP leaves its row in the free pages of a SQLite file.
+		if places := slices.DeleteFunc(w.evidenceWhereabouts("user4@example.com"), func(p string) bool { return p == "the database file" }); len(places) > 0 {
 			w.t.Errorf("the value is still in %v", places)
 		}
 		w.wantCount("{audit changes} WHERE action = 'erase' AND reason LIKE '%request 9%'", 2)
