@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 
-	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 

@@ -14,6 +14,10 @@ import (
 // Staging looks for rows that are left in a scratch table.
 func (v *Verifier) Staging(ctx context.Context, target policy.Target[policy.Staging]) {
 	v.check(result.JobStaging, target.Rule.Name, target.Table, result.ActionTruncate, func(step *result.Step) error {
+		if target.Rule.OnStart == policy.SwapOnStart && !target.Table.IsShadow() {
+			step.Reason = "its rows stay until a load replaces them"
+			return nil
+		}
 		t, err := v.Tables.Get(ctx, v.DB, target.Table)
 		if err != nil {
 			return err
