@@ -179,7 +179,8 @@ func (s *session) forget(ctx context.Context, ddl db.DDL) error {
 	q := s.NewQ()
 	err := s.One(ctx, nil, "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'sqlite_stat4'", &sampled)
 	if err == nil && sampled {
-		err = s.DoAll(ctx, nil, "ANALYZE "+q.Name(ddl.Table.Name))
+		// A rename leaves the samples under the table's old name, where ANALYZE does not look.
+		err = s.DoAll(ctx, q, "DELETE FROM sqlite_stat4 WHERE idx IN (SELECT name FROM pragma_index_list("+q.Arg(ddl.Table.Name.Table)+"))", "ANALYZE "+q.Name(ddl.Table.Name))
 	}
 	if err == nil {
 		err = s.One(ctx, nil, s.DDL(q, ddl)[0], &busy, new(int), new(int))

@@ -213,6 +213,30 @@ func (p *planner) forecast(ctx context.Context, step *result.Step, d *doomed, pa
 		step.Estimated, d.step.Estimated, d.dropped = true, true, step.Rows
 		return nil
 	}
-	step.Rows, d.dropped = n, n-hidden
+	if err != nil {
+		return err
+	}
+	stay, err := p.inHeldPartitions(ctx, parts)
+	step.Rows, d.dropped = n, n-hidden-stay
 	return err
+}
+
+// inHeldPartitions counts the rows of the partitions that a legal hold will keep from being dropped.
+func (p *planner) inHeldPartitions(ctx context.Context, parts []db.Partition) (int64, error) {
+	held, err := p.v.Held(ctx, p.t)
+	if err != nil || !held.Any() {
+		return 0, err
+	}
+	var staying []db.Partition
+	for _, part := range parts {
+		if some, err := p.v.DB.Exists(ctx, db.Rows{Table: p.t, Where: held.Rows, Only: []db.Partition{part}}); err != nil {
+			return 0, err
+		} else if some && !part.Detaching {
+			staying = append(staying, part)
+		}
+	}
+	if staying == nil {
+		return 0, nil
+	}
+	return p.v.DB.Count(ctx, db.Rows{Table: p.t, Only: staying})
 }
