@@ -10,8 +10,8 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/keys"
 )
 
-// maxBatch is the most keys in one statement.
-const maxBatch = 10_000
+// maxBatch is the usual limit on the keys in one statement, and maxQuestion the highest for one that only reads.
+const maxBatch, maxQuestion = 10_000, 100_000
 
 // batchFor is larger for a table whose every statement has a price, and bounded only by memory.
 func batchFor(t *db.Table) int {
@@ -40,7 +40,12 @@ func (s selection) each(r *reconciler, f func(db.Pred) error) error {
 	if s.list == nil {
 		return f(s.where)
 	}
-	for items, err := range s.list.Chunks(min(batchFor(r.rows.Table), 10*maxBatch)) {
+	t, size := r.rows.Table, maxBatch
+	// An orphan does not hold back one of its own table that the same condition covers.
+	if t.Has(db.TraitSetBased) || slices.ContainsFunc(t.References, func(fk db.ForeignKey) bool { return fk.Parent == t.Name }) {
+		size = maxQuestion
+	}
+	for items, err := range s.list.Chunks(size) {
 		if err == nil {
 			err = f(db.In{Columns: r.key, Keys: keys.Of(items), Exact: true})
 		}
@@ -65,7 +70,7 @@ func (r *reconciler) translate(list []db.Key, from keys.Side) (translated []db.K
 func (r *reconciler) present(ctx context.Context, list []db.Key) ([]bool, error) {
 	asked, at := r.translate(list, keys.Warehouse)
 	present := make([]bool, len(list))
-	for chunk := range slices.Chunk(asked, min(batchFor(r.src.Rows.Table), 10*maxBatch)) {
+	for chunk := range slices.Chunk(asked, min(batchFor(r.src.Rows.Table), maxQuestion)) {
 		found, err := r.src.Match(ctx, r.src.Rows, r.src.Key, chunk)
 		if err != nil {
 			return nil, r.src.Blame(err)

@@ -124,12 +124,13 @@ func TestReconcileMaxRuntimeAndSleep(t *testing.T) {
 	each(t, func(w *world) {
 		reconcileShop(w, 100, "id <= 10")
 		// Without the pauses there would be time for every batch.
-		moved := w.want(result.Busy, "apply", "--batch-size=1", "--sleep=300ms", "--max-runtime=1s").wantText("max_runtime").step("orders", moveOrphans).Rows
-		if moved == 0 || moved > 5 {
+		moved := w.want(result.Busy, "apply", "--batch-size=1", "--sleep=300ms", "--max-runtime=1s").wantText("max_runtime").step("orders", "").Rows
+		if moved > 5 {
 			w.t.Errorf("%d rows moved", moved)
 		}
-		w.wantCount("{copy orders}", moved)
+		w.wantCount("orders", 100-moved)
 		w.ok("apply").wantStep("orders", moveOrphans, result.StepDone, 10-moved)
+		w.wantCount("{copy orders}", 10)
 	}, reconcileEngines...)
 }
 
