@@ -27,8 +27,11 @@ func moveOrphans(b *bench) {
 	loadKeys(warehouse, denseKeys, n, "true")
 	loadKeys(source, denseKeys, n, "i % 10 <> 0")
 	warehouse.exec("CREATE TABLE gone LIKE orders", "CREATE TABLE archived LIKE orders", "INSERT INTO gone SELECT * FROM orders WHERE id % 10 = 0")
+	// pt-archiver is given its destination, so housekeep starts with an audit schema.
+	b.once(warehouse.housekeep("reconcile", "orders", "--source", source.url.String(), "--where", "id < 0", "--source-where", "id < 9", "--apply"))
+	copied := warehouse.audit + "." + warehouse.name + "__orders"
 	reset := func() {
-		warehouse.exec("INSERT IGNORE INTO orders SELECT * FROM gone", "TRUNCATE archived", "DROP DATABASE IF EXISTS "+warehouse.audit)
+		warehouse.exec("INSERT IGNORE INTO orders SELECT * FROM gone", "TRUNCATE archived", "DROP TABLE IF EXISTS "+copied)
 	}
 	movedTo := func(table string) func(measure) {
 		return func(measure) {
@@ -38,7 +41,7 @@ func moveOrphans(b *bench) {
 		}
 	}
 	m := b.race(contender{
-		name: "housekeep", reset: reset, check: movedTo(warehouse.audit + "." + warehouse.name + "__orders"),
+		name: "housekeep", reset: reset, check: movedTo(copied),
 		commands: []command{warehouse.housekeep("reconcile", "orders", "--source", source.url.String(), "--apply")},
 	}, contender{
 		name: "pt-archiver", reset: reset, check: movedTo("archived"),

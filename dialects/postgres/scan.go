@@ -13,8 +13,9 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
-// A scan reads this many pages with each query.
-const scanPages = 2048
+// A scan reads this many pages with each query, whose answer is held in memory.
+// It reads up to four times as many of a partitioned table, which is slower to plan.
+const scanPages = 512
 
 // Scan reads from one snapshot. It takes the lock first, because a snapshot
 // older than a truncate-and-reload would see an empty table.
@@ -41,7 +42,7 @@ func (s *session) Scan(ctx context.Context, rows db.Rows, columns []db.Column) i
 func (s *session) scanPages(ctx context.Context, rows db.Rows, columns []db.Column, emit func(db.Block) error) error {
 	h, err := s.heap(ctx, rows.Table)
 	for from := int64(0); err == nil && from < h.end(); {
-		to := h.after(from, scanPages)
+		to := h.after(from, scanPages*int64(min(len(h), 4)))
 		q := s.NewQ()
 		packed := q.Refs(rows.Table, columns, func(ref string, c db.Column) string { return "array_agg(" + s.Read(ref, c) + ")" })
 		text, args := q.Final("SELECT " + packed + " FROM " + q.Target(rows.Table) + q.Where(rows.And(window(from, to))))
