@@ -228,9 +228,6 @@ func TestPipelineBeginRacesApply(t *testing.T) {
 			if loads.Wait(); o.Status != result.OK {
 				w.t.Fatalf("%s", o)
 			}
-			if len(o.Steps) != tables {
-				w.t.Logf("%s", o)
-			}
 			for i := range tables {
 				steps[o.step(fmt.Sprint("stg_", i), "").Status]++
 				w.wantCount(fmt.Sprintf("stg_%d WHERE note = 'live'", i), 1)

@@ -68,7 +68,9 @@ func InUse(l ledger.Load) error { return job.Bar("in use by %s", Label(l)) }
 func Gate() job.Gate {
 	var g gate
 	return func(ctx context.Context, r db.Querier, v *job.View, task *job.Task) error {
-		if v.Unit.OfLoad || v.Unit.Job == result.JobRestore {
+		// A table's archive files are not the load's, and the units that expire them have no rule.
+		ofFiles := task == nil && v.Unit.Urgent && v.Unit.Rule.Tables == nil || task != nil && task.Rows == nil && task.Tables == nil
+		if ofFiles || v.Unit.OfLoad || v.Unit.Job == result.JobRestore {
 			return nil
 		}
 		open, err := g.open(ctx, r, v.Ledger, task != nil)
