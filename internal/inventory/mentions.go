@@ -211,9 +211,10 @@ func roleOf(before, after []byte, migration bool) role {
 func callee(before []byte) []byte {
 	depth := 0
 	for at, c := range slices.Backward(before) {
-		if c == ')' {
+		switch c {
+		case ')':
 			depth++
-		} else if c == '(' {
+		case '(':
 			if depth--; depth < 0 {
 				_, word := lastWord(before[:at])
 				return word
