@@ -53,7 +53,7 @@ func (p *planner) compact(ctx context.Context) error {
 		}
 		key, age := columns[:len(c.Key)], before(p.v.Now, p.date, c.After)
 		step.Cutoff, step.Reason = age.Cutoff, fmt.Sprintf("%s before %s, and a later row has the same %s", p.date.Name, shown(age), db.List(key))
-		if !p.t.IsIndexed(key) {
+		if !p.t.IsIndexed(key) && !p.t.Has(db.TraitSetBased) {
 			job.Warn(step, "no_index", "no index starts with %s, so every batch reads the whole table", db.List(key))
 		}
 		later := db.Related{Rows: p.scope().And(p.dated()), Outer: key, Inner: key, Later: p.order(columns[len(c.Key):]...)}
