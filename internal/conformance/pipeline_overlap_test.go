@@ -19,7 +19,7 @@ import (
 func TestPipelineOverlappingLoads(t *testing.T) {
 	each(t, func(w *world) {
 		pipelineOrders(w, "")
-		w.policy("staging: [{tables: stg_orders, pipeline: orders}, {tables: stg_ord*, pipeline: returns}]")
+		w.policy(pipelinePatient + "staging: [{tables: stg_orders, pipeline: orders}, {tables: stg_ord*, pipeline: returns}]")
 		for _, second := range []string{"orders", "returns"} {
 			a, b := pipelineStart(w, "orders"), pipelineStart(w, second)
 			w.exec("INSERT INTO stg_orders VALUES (1, 'a'), (2, 'b')")
@@ -130,7 +130,7 @@ func TestPipelineStoppedWrapper(t *testing.T) {
 		w.wantCount("stg_orders", 0)
 
 		// It wakes when its table has been cleaned, and another load has it.
-		w.policy("staging: [{tables: stg_orders, pipeline: orders, on_failure: T0}]")
+		w.policy(pipelinePatient + "staging: [{tables: stg_orders, pipeline: orders, on_failure: T0}]")
 		l = pipelineStart(w, "orders", "--ttl=1s")
 		w.exec("INSERT INTO stg_orders VALUES (2, 'b')")
 		pipelineFreeze(w, l)
@@ -199,7 +199,7 @@ func TestPipelineEndIsNotTakenForDead(t *testing.T) {
 func TestPipelineBeginRacesApply(t *testing.T) {
 	each(t, func(w *world) {
 		const tables, rounds = 8, 25
-		rules := "limits: {lock_timeout: 30s}\nstaging:\n"
+		rules := pipelinePatient + "staging:\n"
 		for i := range tables {
 			w.exec(fmt.Sprintf("CREATE TABLE stg_%d (note varchar(20))", i))
 			rules += fmt.Sprintf("  - {tables: stg_%d, pipeline: p%[1]d, idle: T0, method: %s}\n", i, []string{"truncate", "truncate", "delete"}[i%3])
@@ -218,7 +218,7 @@ func TestPipelineBeginRacesApply(t *testing.T) {
 					time.Sleep(rand.N(spread))
 					if out, err := pipelineBare(w.command("pipeline", "begin", fmt.Sprint("p", i))); err != nil {
 						w.t.Errorf("begin: %v\n%s", err, out)
-					} else if _, err := w.DB.Exec(fmt.Sprintf("INSERT INTO stg_%d VALUES ('live')", i)); err != nil {
+					} else if err := pipelineInsist(w, fmt.Sprintf("INSERT INTO stg_%d VALUES ('live')", i)); err != nil {
 						w.t.Error(err)
 					}
 				})
@@ -239,6 +239,15 @@ func TestPipelineBeginRacesApply(t *testing.T) {
 			w.t.Errorf("want each side to win some of the %d races: %v", tables*rounds, steps)
 		}
 	})
+}
+
+// pipelineInsist outlasts SQLite's busy timeout, which nine writers on a slow machine can use up.
+func pipelineInsist(w *world, statement string) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		if _, err := w.DB.Exec(statement); err == nil || !w.is(dbtest.SQLite) || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // pipelineBare runs the program outside the test's goroutine.

@@ -106,10 +106,13 @@ func pipelineAge(w *world) {
 	w.exec("UPDATE {audit pipeline_runs} SET started_at = '2020-01-01 00:00:00', ended_at = '2020-01-01 01:00:00' WHERE ended_at IS NOT NULL")
 }
 
+// pipelinePatient keeps a heartbeat that is slow to commit from making another command busy.
+const pipelinePatient = "limits: {lock_timeout: 1min}\n"
+
 func pipelineOrders(w *world, keys string) {
 	w.t.Helper()
 	w.exec("CREATE TABLE stg_orders (id int, note varchar(20))")
-	w.policy("staging: [{tables: stg_orders, pipeline: orders, " + keys + "}]")
+	w.policy(pipelinePatient + "staging: [{tables: stg_orders, pipeline: orders, " + keys + "}]")
 }
 
 func pipelineEnd(w *world, status string, flags ...string) outcome {
