@@ -12,9 +12,21 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
+// nullable drops the word NULL from the end of a column's definition, where Snowflake's syntax has no place for it.
+func nullable(definition string) string { return strings.TrimSuffix(definition, " NULL") }
+
 func (s *session) CopyDDL(q *portable.Q, ddl db.DDL, columns []string) []string {
-	columns = append(columns, s.Quote(batchColumn.Name)+" "+s.CopyType(batchColumn)+" NULL")
-	return []string{"CREATE TABLE " + q.Name(ddl.Table.Name) + " (" + strings.Join(columns, ", ") + ")"}
+	columns = append(columns, s.Quote(batchColumn.Name)+" "+s.CopyType(batchColumn))
+	return []string{"CREATE TABLE " + q.Name(ddl.Table.Name) + " (" + portable.List(columns, nullable) + ")"}
+}
+
+// Define goes back to the session's schema, which CREATE SCHEMA leaves for the new one. A user's condition may name a table in it.
+func (s *session) Define(ctx context.Context, query db.Query) error {
+	err := s.Session.Define(ctx, query)
+	if err == nil && s.schema != "" && strings.Contains(query.Text, "CREATE SCHEMA") {
+		err = s.DoAll(ctx, nil, "USE SCHEMA "+s.Quote(s.schema))
+	}
+	return err
 }
 
 // DDL has nothing to vacuum and no statistics to clear.
@@ -37,7 +49,13 @@ func (s *session) statements(q *portable.Q, ddl db.DDL) []string {
 	if ddl.Kind == db.Drop && ddl.Table.Has(traitOnStage) {
 		return []string{"DROP EXTERNAL TABLE " + q.Name(ddl.Table.Name)}
 	}
-	return s.Statements(q, ddl)
+	statements := s.Statements(q, ddl)
+	for i := range statements {
+		if ddl.Kind == db.AddColumns {
+			statements[i] = nullable(statements[i])
+		}
+	}
+	return statements
 }
 
 // refill copies the rows. SWAP WITH would be quicker, but grants, policies and streams would go with the old ones.
@@ -53,6 +71,9 @@ func (s *session) refill(ctx context.Context, ddl db.DDL, size db.Removed) (db.R
 
 // Alter has no lock to take first, so it looks as late as it can.
 func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader) error) (db.Removed, error) {
+	if q := s.NewQ(); ddl.Kind == db.AddColumns {
+		return db.Removed{}, s.DoAll(ctx, q, s.statements(q, ddl)...)
+	}
 	if !slices.Contains([]db.DDLKind{db.Truncate, db.Drop, db.Rename, db.Swap}, ddl.Kind) {
 		return s.Locked(ctx, ddl, premise)
 	}

@@ -88,7 +88,9 @@ func TestSnowflakeConditionsStayInTheirParentheses(t *testing.T) {
 			rule(where)
 			w.want(result.Failed, "apply").wantText("must be one SQL condition")
 		}
-		rule("note = ')' // only (these")
+		w.exec("CREATE TABLE notes AS SELECT ')' AS note")
+		rule("note = ')' AND note IN (SELECT note FROM notes) // only (these")
+		w.exec("DROP SCHEMA " + w.AuditSchema + " CASCADE")
 		w.ok("apply").wantStep("visits", result.ActionDeleteRows, result.StepDone, 1)
 		if got := strings.Join(w.rows("SELECT note FROM visits"), ""); got != "xx" {
 			w.t.Errorf("%q is left", got)

@@ -15,6 +15,9 @@ func (s *session) define(ts tokens, text string) []string {
 		switch {
 		case ts.take("MASKING POLICY") || ts.take("ROW ACCESS POLICY"):
 			return nil
+		case s.strict && ts.take("SCHEMA IF NOT EXISTS"):
+			// A new schema becomes the session's.
+			return []string{s.sql(whole), "SET search_path = " + s.object(ts)}
 		case ts.take("STREAM"):
 			name := ts.object()
 			ts.take("ON TABLE")

@@ -79,6 +79,8 @@ func (s *session) run(ctx context.Context, text string, bindings map[string]bind
 		_, err = s.conn.Exec(ctx, ts[0].text).ReadAll()
 	case rest.take("ALTER SESSION SET"):
 		s.parameters[rest.at(0).text] = rest.at(2).text
+	case rest.take("USE SCHEMA"):
+		_, err = s.execute(ctx, "SET search_path = "+s.object(rest))
 	case rest.take("SHOW"):
 		return s.query(ctx, s.show(rest), func(name string) string { return name })
 	case rest.take("INSERT INTO"):
