@@ -79,14 +79,14 @@ reconcile:
   - {tables: items, source: warehouse, source_table: landed}`)
 }
 
-// snowflakeSent leaves out the lease's heartbeat, which goes by the clock, on a session that works on no table.
+// snowflakeSent leaves out what goes by the clock: the lease's heartbeat, on a session that works on no table, and the look for running pipelines.
 func snowflakeSent(w *world) []standin.Statement {
 	all := w.StandIn.Statements()
 	working := map[int]bool{}
 	for _, s := range all {
 		working[s.Session] = working[s.Session] || strings.Contains(s.Tag, `"table"`)
 	}
-	return slices.DeleteFunc(all, func(s standin.Statement) bool { return !working[s.Session] })
+	return slices.DeleteFunc(all, func(s standin.Statement) bool { return !working[s.Session] || strings.Contains(s.Text, "PIPELINE_RUNS") })
 }
 
 func TestSnowflakeStatementsDoNotGrowWithRows(t *testing.T) {
@@ -106,7 +106,7 @@ func TestSnowflakeStatementsDoNotGrowWithRows(t *testing.T) {
 				wantStep("stg_files", result.ActionDeleteRows, result.StepDone, int64(n))
 			w.wantCount("visits WHERE ip IS NOT NULL", 0)
 			for _, s := range snowflakeSent(w) {
-				sent[i] = append(sent[i], s.Text)
+				sent[i] = append(sent[i], strings.ReplaceAll(s.Text, strings.ToUpper(w.Name), "DB"))
 			}
 		}
 		if small.t.Log(len(sent[0]), "statements"); len(sent[0]) != len(sent[1]) || sent[0] == nil {
