@@ -208,8 +208,11 @@ func TestArchiveIsReadByDuckDB(t *testing.T) {
 		archiveWantDuck(w, "SELECT * FROM {files} ORDER BY id", "-9223372036854775807|2024-01-01 01:02:03.25|1969-12-31|-0.19|-12.25|\U0001F600|NULL", "9223372036854775807|2024-01-02 00:00:00|NULL|7.25|NULL||NULL")
 		archiveWantDuck(w, "SELECT count(*) FROM {files} WHERE note = '' AND id > 0", "1")
 		archiveWantDuck(w, "SELECT DISTINCT compression FROM parquet_metadata('archive/*/*/*.parquet')", "ZSTD")
-		if !w.is(dbtest.SQLite) {
-			archiveWantDuck(w, "SELECT DISTINCT typeof(seen), typeof(due), typeof(total), typeof(wide) FROM {files}", "TIMESTAMP|DATE|DECIMAL(18,2)|DECIMAL(38,2)")
+		if seen := "TIMESTAMP"; !w.is(dbtest.SQLite) {
+			if w.is(dbtest.Snowflake) {
+				seen = "VARCHAR" // it has nanoseconds
+			}
+			archiveWantDuck(w, "SELECT DISTINCT typeof(seen), typeof(due), typeof(total), typeof(wide) FROM {files}", seen+"|DATE|DECIMAL(18,2)|DECIMAL(38,2)")
 		}
 		rows := 0
 		for _, path := range archiveFiles(w, ".parquet") {

@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -41,8 +42,11 @@ func faultArchived(w *world, columns ...string) (rows []string) {
 			values := make([]string, len(columns))
 			for i, name := range columns {
 				values[i] = "NULL"
+				if w.is(dbtest.Snowflake) {
+					name = strings.ToUpper(name)
+				}
 				if leaf, ok := file.Schema().Lookup(name); ok && !row[leaf.ColumnIndex].IsNull() {
-					values[i] = row[leaf.ColumnIndex].String()
+					values[i] = faultValue(row[leaf.ColumnIndex])
 				}
 			}
 			rows = append(rows, strings.Join(values, "|"))
@@ -91,4 +95,16 @@ func TestFaultsFullDiskUnderArchive(t *testing.T) {
 		}
 		archiveWantListed(w, 20000)
 	}, dbtest.Postgres, dbtest.MySQL)
+}
+
+// faultValue reads the low bytes of a wide decimal, which is what an INT is on Snowflake.
+func faultValue(v parquet.Value) string {
+	if v.Kind() != parquet.FixedLenByteArray {
+		return v.String()
+	}
+	var n int64
+	for _, b := range v.ByteArray() {
+		n = n<<8 | int64(b)
+	}
+	return fmt.Sprint(n)
 }
