@@ -49,7 +49,7 @@ func (b *bench) faster(factor float64, work string, ours measure, other string, 
 }
 
 // memoryUnder records a peak that must stay under so many megabytes.
-func (b *bench) memoryUnder(mb int64, work string, ours measure) {
+func (b *bench) memoryUnder(mb int64, work string, ours measure) { //nolint:unparam // each case states its own target
 	b.record(figure{work: work, ours: ours.String(), target: fmt.Sprintf("under %d MB", mb), met: ours.peak > 0 && ours.peak < mb<<20})
 }
 

@@ -110,12 +110,11 @@ func (b *bench) cleanup(f func()) { b.cleanups = append(b.cleanups, f) }
 // scaled is a row count under -scale.
 func (b *bench) scaled(rows int) int { return max(1, int(float64(rows)*b.scale)) }
 
-// file writes a file in the case's folder, and returns its path.
-func (b *bench) file(name, content string) string {
+// file writes a file in the case's folder.
+func (b *bench) file(name, content string) {
 	path := filepath.Join(b.dir, name)
 	b.must(os.MkdirAll(filepath.Dir(path), 0o755))
 	b.must(os.WriteFile(path, []byte(content), 0o600))
-	return path
 }
 
 var (
