@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -29,7 +30,8 @@ func (s *session) Export(ctx context.Context, e db.Export, emit func(db.Block) e
 		} else {
 			part, err = s.export(ctx, q, e, from+where, emit)
 		}
-		if receipt.Add(part); err != nil {
+		receipt.Add(part)
+		if receipt.Mark = part.Mark; err != nil {
 			break
 		}
 	}
@@ -37,8 +39,54 @@ func (s *session) Export(ctx context.Context, e db.Export, emit func(db.Block) e
 }
 
 func (s *session) Take(ctx context.Context, e db.Export) (db.Receipt, error) {
+	if e.Earlier.Mark != "" && s.settled(e.Rows) {
+		if taken, err := s.takeOld(ctx, e); taken || err != nil {
+			return e.Earlier, err
+		}
+	}
 	q := s.NewQ()
 	return s.receipt(ctx, q, "WITH versions (hash) AS ("+s.change(q, db.Change{Verb: db.Delete, Rows: e.Rows})+" RETURNING "+version(q, e.Rows.Table)+")")
+}
+
+// settled reports whether a row version that is among the rows once is always among them, and a delete that is undone sets nothing off.
+func (s *session) settled(rows db.Rows) bool {
+	t := rows.Table
+	settled := t.Partitions == nil && !t.Has(db.TraitPartitioned) && t.Triggers == nil && !s.Settings.AllowHidden
+	db.Visit(rows.Where, func(p db.Pred) {
+		switch p.(type) {
+		case nil, db.And, db.Or, db.Not, db.Window, db.Null, db.Compare, db.Expired, db.Undated, db.Misfit:
+		default:
+			settled = false
+		}
+	})
+	return settled
+}
+
+// mark names the table's file, and the oldest transaction that may still be running. It locks the table, so that the file stays.
+func (s *session) mark(ctx context.Context, t *db.Table) (file, oldest string, err error) {
+	q := s.NewQ()
+	err = s.One(ctx, q, "SELECT pg_relation_filenode("+q.Arg(q.Name(t.Name))+"::regclass)::text, pg_snapshot_xmin(pg_current_snapshot())::xid::text "+
+		"WHERE NOT EXISTS (SELECT FROM "+q.Name(t.Name)+" LIMIT 0)", &file, &oldest)
+	return file, oldest, err
+}
+
+// takeOld spares the delete a RETURNING, which would triple its time. A version
+// older than the mark was there for the export, so as many such rows are the
+// same rows. If there are fewer, because some were written lately, it undoes the delete.
+func (s *session) takeOld(ctx context.Context, e db.Export) (taken bool, err error) {
+	q, t := s.NewQ(), e.Rows.Table
+	file, oldest, _ := strings.Cut(e.Earlier.Mark, " ")
+	if now, _, err := s.mark(ctx, t); err != nil || now != file {
+		return false, err
+	}
+	if err := s.DoAll(ctx, nil, "SAVEPOINT old_rows"); err != nil {
+		return false, err
+	}
+	n, err := s.Do(ctx, q, fmt.Sprintf("DELETE FROM %s WHERE %s AND age(%s.xmin) > age(%s::xid)", q.Target(t), q.Pred(t, e.Rows.Where), q.Alias(t), q.Arg(oldest)))
+	if err != nil || n == e.Earlier.Rows {
+		return err == nil, err
+	}
+	return false, s.DoAll(ctx, nil, "ROLLBACK TO SAVEPOINT old_rows")
 }
 
 func (s *session) receipt(ctx context.Context, q *portable.Q, with string) (r db.Receipt, err error) {
@@ -73,9 +121,17 @@ func (s *session) export(ctx context.Context, q *portable.Q, e db.Export, from s
 		if err := s.DoAll(ctx, nil, "SET LOCAL IntervalStyle = postgres"); err != nil {
 			return err
 		}
+		var mark string
+		if s.settled(e.Rows) {
+			file, oldest, err := s.mark(ctx, t)
+			if mark = file + " " + oldest; err != nil {
+				return err
+			}
+		}
 		return s.native(func(conn *pgx.Conn) error {
 			reader := conn.PgConn().ExecParams(ctx, text, params, nil, nil, formats)
 			receipt, err = packVersions(reader, e, emit)
+			receipt.Mark = mark
 			_, closeErr := reader.Close()
 			return errors.Join(closeErr, err)
 		})

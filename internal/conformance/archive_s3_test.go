@@ -107,6 +107,7 @@ func TestArchiveOnS3(t *testing.T) {
 	}
 	run("life", archiveLifeOnS3)
 	run("rows changed meanwhile", archiveRowsChangedMeanwhile)
+	run("table rewritten meanwhile", archiveTableRewrittenMeanwhile, dbtest.Postgres)
 	run("kill", archiveKilled, faultEngines...)
 	run("failures", archiveFailuresOfS3, dbtest.SQLite)
 }
@@ -134,6 +135,23 @@ func archiveRowsChangedMeanwhile(b *archiveBucket) {
 	b.wantListed(5)
 	archiveWantDuck(b.world, "SELECT id, note FROM {files} ORDER BY id", "1|second", "4|first", "5|first", "7|first", "9|first")
 	b.wantRows("SELECT id FROM events ORDER BY id", "2", "3", "6", "8", "10")
+}
+
+// CLUSTER puts other rows, just as old and as many, on the first batch's page.
+func archiveTableRewrittenMeanwhile(b *archiveBucket) {
+	b.exec("TRUNCATE events", "CREATE INDEX backwards ON events (id DESC)")
+	b.fill("events", 2000, "i, '2024-01-01', 'first'")
+	b.exec("ANALYZE events")
+	written := b.rows("SELECT xmin::text FROM events LIMIT 1")[0]
+	b.await("older transactions to end", func() bool {
+		return b.count("events WHERE id = 1 AND age('"+written+"'::xid) > age(pg_snapshot_xmin(pg_current_snapshot())::xid)") == 1
+	})
+	p, resume := b.pause()
+	b.exec("CLUSTER events USING backwards")
+	resume()
+	p.wait().wantStep("events", result.ActionArchive, result.StepDone, 2000)
+	b.wantListed(2000)
+	archiveWantDuck(b.world, "SELECT count(DISTINCT id) FROM {files}", "2000")
 }
 
 func archiveKilled(b *archiveBucket) {

@@ -30,13 +30,20 @@ type Export struct {
 	Columns []Column
 	// Each test adds a Bool column after the others.
 	Tests []Pred
+	// Earlier is, for Take, the receipt of the export that the rows should match.
+	Earlier Receipt
 }
 
 // Receipt stands for a set of row versions, in any order. Another set has another receipt.
 type Receipt struct {
 	Rows   int64  `json:"rows"`
 	Digest uint64 `json:"digest"`
+	// Mark, if set, lets the engine see more cheaply that the rows are still the same.
+	Mark string `json:"-"`
 }
+
+// Same reports whether two receipts stand for the same row versions.
+func (r Receipt) Same(other Receipt) bool { return r.Rows == other.Rows && r.Digest == other.Digest }
 
 // Add counts more rows in.
 func (r *Receipt) Add(more Receipt) { r.Rows, r.Digest = r.Rows+more.Rows, r.Digest+more.Digest }

@@ -204,13 +204,13 @@ func (r *running) change(ctx context.Context, tx db.Tx, i int, c job.Change) (in
 	case d.claim.File == "":
 		return 0, nil
 	}
-	receipt, err := tx.Take(ctx, db.Export{Rows: c.Rows, Columns: t.Columns})
+	receipt, err := tx.Take(ctx, db.Export{Rows: c.Rows, Columns: t.Columns, Earlier: d.receipt})
 	switch {
 	case err != nil:
 		return 0, err
 	case receipt.Rows < d.receipt.Rows && t.TriggersOn(db.OnDelete) != nil:
 		return 0, &db.Error{Kind: db.ErrRaced, Message: fmt.Sprintf("fewer rows were deleted than archived, so the batch was rolled back; see whether a trigger on %s cancels or adds to the delete", t.Name)}
-	case receipt != d.receipt:
+	case !receipt.Same(d.receipt):
 		return 0, &db.Error{Kind: errors.Join(db.ErrRaced, db.ErrChanged), Message: "rows kept changing while they were being archived, and were left in place; the next run goes on from here"}
 	}
 	if err := sameColumns(ctx, tx, t); err != nil {

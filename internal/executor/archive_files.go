@@ -120,7 +120,7 @@ func (w *worker) rowsGone(ctx context.Context, a *ledger.Awaiting) (bool, error)
 	rows := db.Rows{Table: f.table, Only: a.Intent.Partitions}
 	if rows.Only == nil {
 		receipt, err := w.session.Export(ctx, db.Export{Rows: rows, Columns: f.table.Columns}, nil)
-		return receipt != a.Receipt, err
+		return !receipt.Same(a.Receipt), err
 	}
 	if f.attached == nil && f.detached == nil {
 		return true, nil

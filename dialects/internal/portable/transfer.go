@@ -144,7 +144,7 @@ func (s *Session) Unchanged(ctx context.Context, ddl db.DDL) error {
 		if err != nil {
 			return err
 		}
-		if receipt != ddl.Archived[name] {
+		if !receipt.Same(ddl.Archived[name]) {
 			return &db.Error{Kind: db.ErrChanged, Message: name.String() + " was written to while it was being archived; the next run looks again"}
 		}
 	}
