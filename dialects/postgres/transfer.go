@@ -15,8 +15,9 @@ import (
 )
 
 // version hashes where a row version lies and which transaction wrote it. No update leaves both as they were.
+// The place includes the file, since CLUSTER and VACUUM FULL give one row the position of another.
 func version(q *portable.Q, t *db.Table) string {
-	return fmt.Sprintf("hashtidextended(%[1]s.ctid, %[1]s.xmin::text::bigint # (%[1]s.tableoid::bigint << 32))", q.Alias(t))
+	return fmt.Sprintf("hashtidextended(%[1]s.ctid, %[1]s.xmin::text::bigint # (COALESCE(pg_relation_filenode(%[1]s.tableoid), 0)::bigint << 32))", q.Alias(t))
 }
 
 // Export needs no hash of the values, so neither it nor Take has to read them twice.

@@ -217,6 +217,19 @@ func TestArchiveFailedWriteDeletesNothing(t *testing.T) {
 	})
 }
 
+// The batch that was read ahead never comes.
+func TestArchiveLockedRowLeavesNoSpareFile(t *testing.T) {
+	each(t, func(w *world) {
+		archiveEvents(w, 1000)
+		release := w.begin("UPDATE events SET note = 'late' WHERE id = 1")
+		w.want(result.Busy, "apply", night, "--batch-size=300", "--lock-timeout=50ms").wantStep("events", result.ActionArchive, result.StepBusy, 0)
+		release()
+		archiveWantListed(w, 0)
+		w.ok("apply", night, "--batch-size=300")
+		archiveWantListed(w, 500)
+	}, dbtest.Postgres, dbtest.MySQL)
+}
+
 func TestArchiveTriggerThatCancelsTheDelete(t *testing.T) {
 	each(t, func(w *world) {
 		archiveEvents(w, 4)

@@ -62,7 +62,7 @@ func (b *archiveBucket) on(method, ending string, meddle func(*http.Response)) {
 }
 
 // pause starts apply, and returns while it waits to read its first file back.
-func (b *archiveBucket) pause() (p *process, resume func()) {
+func (b *archiveBucket) pause(flags ...string) (p *process, resume func()) {
 	var reached atomic.Bool
 	gate := make(chan struct{})
 	resume = sync.OnceFunc(func() { close(gate) })
@@ -71,7 +71,7 @@ func (b *archiveBucket) pause() (p *process, resume func()) {
 		reached.Store(true)
 		<-gate
 	})
-	p = b.start("apply", night, "--json")
+	p = b.start(append([]string{"apply", night, "--json"}, flags...)...)
 	b.await("the read-back", reached.Load)
 	return p, resume
 }
@@ -106,7 +106,8 @@ func TestArchiveOnS3(t *testing.T) {
 		t.Run(name, func(t *testing.T) { each(t, func(w *world) { test(newArchiveBucket(w, server)) }, only...) })
 	}
 	run("life", archiveLifeOnS3)
-	run("rows changed meanwhile", archiveRowsChangedMeanwhile)
+	run("rows changed meanwhile", func(b *archiveBucket) { archiveRowsChangedMeanwhile(b) })
+	run("rows changed while reading ahead", func(b *archiveBucket) { archiveRowsChangedMeanwhile(b, "--batch-size=4") }, faultEngines...)
 	run("table rewritten meanwhile", archiveTableRewrittenMeanwhile, dbtest.Postgres)
 	run("kill", archiveKilled, faultEngines...)
 	run("failures", archiveFailuresOfS3, dbtest.SQLite)
@@ -127,8 +128,8 @@ func archiveLifeOnS3(b *archiveBucket) {
 }
 
 // The changes leave the number of expired rows as it was. They do not wait, because slow storage holds no lock.
-func archiveRowsChangedMeanwhile(b *archiveBucket) {
-	p, resume := b.pause()
+func archiveRowsChangedMeanwhile(b *archiveBucket, flags ...string) {
+	p, resume := b.pause(flags...)
 	b.exec("UPDATE events SET note = 'second' WHERE id = 1", "UPDATE events SET seen = '2024-05-31 00:00:00' WHERE id = 3", "UPDATE events SET seen = '2024-01-01 00:00:00' WHERE id = 4")
 	resume()
 	p.wait().wantStep("events", result.ActionArchive, result.StepDone, 5)

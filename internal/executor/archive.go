@@ -13,12 +13,15 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/ledger"
 )
 
-// dump is rows that have been written to the archive and read back, and are still in their table.
+// dump is rows that have been read for the archive, and are still in their table.
 type dump struct {
 	// claim has no File if there were no rows.
-	claim   ledger.Archive
-	files   []ledger.Archive
-	receipt db.Receipt
+	claim ledger.Archive
+	feed  *archive.Feed
+	// files is set once they have been read back.
+	files      []ledger.Archive
+	partitions []ledger.ArchivePartition
+	receipt    db.Receipt
 	// step is the index of the step that the rows count towards.
 	step int
 }
@@ -27,6 +30,7 @@ type dump struct {
 type archiving struct {
 	// batch has a dump for each change of the batch in hand that deletes.
 	batch       map[int]*dump
+	ahead       *lookahead
 	definitions map[db.Name]string
 }
 
@@ -54,6 +58,7 @@ func (r *running) planArchive() error {
 			}
 			return changes
 		}
+		r.task.Rows[i] = r.readingAhead(r.task.Rows[i])
 	}
 	for i := range r.entries {
 		r.entries[i].Step.Archive = ledger.Archive{Location: location}.URL()
@@ -61,35 +66,52 @@ func (r *running) planArchive() error {
 	return nil
 }
 
-// dump writes rows to the archive. After an error nothing of it is left, unless the error says so.
-func (r *running) dump(ctx context.Context, rows db.Rows, step int, date db.Column) (_ *dump, err error) {
+// read starts a dump: it sends rows on their way to the archive. After an error nothing of it is left, unless the error says so.
+func (r *running) read(ctx context.Context, rows db.Rows, step int, date db.Column) (_ *dump, err error) {
 	d, t := &dump{step: step}, rows.Table
-	if some, err := r.session.Exists(ctx, rows); err != nil || !some {
-		return d, err
+	if some, err := r.session.Exists(ctx, rows); err != nil {
+		return nil, err
+	} else if !some {
+		return d, nil
 	}
 	w, err := r.writer(ctx, t, step, date)
 	if err != nil {
 		return nil, err
 	}
-	defer w.Discard()
 	d.claim = w.Claim
 	if err := r.write(ctx, func(tx db.Tx) error { return r.Run.Ledger.AddArchive(ctx, tx, d.claim) }); err != nil {
 		return nil, err
 	}
-	span := archive.NewSpan(t, date)
-	d.receipt, err = r.session.Export(ctx, db.Export{Rows: rows, Columns: t.Columns, Tests: w.Scrub.Tests()}, func(b db.Block) error {
+	span, export := archive.NewSpan(t, date), db.Export{Rows: rows, Columns: t.Columns, Tests: w.Scrub.Tests()}
+	d.feed = w.Feed(ctx)
+	d.receipt, err = r.session.Export(ctx, export, func(b db.Block) error {
 		span.Add(b)
-		return w.AddBlock(ctx, b)
+		return d.feed.Add(b)
 	})
-	if err == nil {
-		d.files, err = w.Close(ctx)
-	}
 	if err != nil {
-		w.Discard()
+		d.feed.Cancel(err)
+	}
+	if d.feed.End(); err != nil {
+		_, _ = d.feed.Wait()
+		return nil, errors.Join(err, r.abandon(ctx, d.claim))
+	}
+	d.partitions = span.Partitions(rows.Only)
+	return d, nil
+}
+
+// dump returns once rows are in the archive and have been read back. If d is not nil, they are on their way already.
+func (r *running) dump(ctx context.Context, d *dump, rows db.Rows, step int, date db.Column) (_ *dump, err error) {
+	if d == nil {
+		d, err = r.read(ctx, rows, step, date)
+	}
+	if err != nil || d.feed == nil {
+		return d, err
+	}
+	if d.files, err = d.feed.Wait(); err != nil {
 		return nil, errors.Join(err, r.abandon(ctx, d.claim))
 	}
 	for i := range d.files {
-		d.files[i].Partitions = span.Partitions(rows.Only)
+		d.files[i].Partitions = d.partitions
 	}
 	return d, nil
 }
@@ -130,7 +152,8 @@ func (r *running) dumpBatch(ctx context.Context, op job.RowOp, window db.Pred) (
 	if !r.task.Archive {
 		return op.Changes(window), nil
 	}
-	if n, unordered := window.(db.AtMost); unordered {
+	n, unordered := window.(db.AtMost)
+	if unordered {
 		if window, err = r.someRows(ctx, op, int64(n)); err != nil {
 			return nil, err
 		}
@@ -151,11 +174,16 @@ func (r *running) dumpBatch(ctx context.Context, op job.RowOp, window db.Pred) (
 		if taken[rows.Table.Name] = append(slices.Clip(earlier), rows.Where); earlier != nil {
 			rows = rows.And(db.Not{Pred: earlier})
 		}
-		d, err := r.dump(ctx, rows, c.Step, ageOf(planned[i].Rows))
+		d, err := r.dump(ctx, r.readEarly(), rows, c.Step, ageOf(planned[i].Rows))
 		if err != nil {
 			return nil, r.endBatch(ctx, err)
 		}
 		r.archived.batch[i] = d
+	}
+	if d := r.archived.batch[0]; d != nil && !unordered {
+		if err := r.readAhead(ctx, op, window, d.receipt.Rows); err != nil {
+			return nil, r.endBatch(ctx, err)
+		}
 	}
 	return changes, nil
 }
@@ -249,7 +277,7 @@ func (r *running) dumpWhole(ctx context.Context, op *job.TableOp) (dumps []*dump
 	ddl.Archived = map[db.Name]db.Receipt{}
 	for name, rows := range ddl.Parts() {
 		var d *dump
-		err := r.retry(ctx, func() (err error) { d, err = r.dump(ctx, rows, 0, ageOf(rows)); return err })
+		err := r.retry(ctx, func() (err error) { d, err = r.dump(ctx, nil, rows, 0, ageOf(rows)); return err })
 		if err == nil && d.claim.File != "" {
 			dumps = append(dumps, d)
 			d.claim.Awaiting = &ledger.Awaiting{Intent: ledger.Intent{Kind: ddl.Kind, Table: t.Name, Partitions: rows.Only}, Receipt: d.receipt, Files: d.files}
