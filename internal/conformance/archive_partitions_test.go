@@ -64,6 +64,7 @@ func TestArchivePartitionWrittenToMeanwhile(t *testing.T) {
 		faultPartitioned(w)
 		w.exec("DELETE FROM items WHERE id BETWEEN 5 AND 8")
 		w.policy(archiveItemsRule)
+		// MariaDB dates a write by its transaction's start, so the partition's time of last write may well stay the same.
 		p, release := archiveWhileBlocked(w, "UPDATE items SET secret = 'late' WHERE id = 1 AND seen = '2024-03-10'")
 		release()
 		if o := p.wait(); o.Status != result.OK && o.Status != result.Busy {

@@ -10,8 +10,8 @@ import (
 )
 
 // archivable leaves out the partitions whose rows are better archived in batches.
-// A large one that shares its table's lock, and of which the engine cannot tell
-// whether it is written to, would have to be read again while all writers wait.
+// A large one that shares its table's lock would be read again while all writers
+// wait. Its Mark is no proof: a long transaction can write and leave it as it was.
 func (p *planner) archivable(ctx context.Context, step *result.Step, parts []db.Partition) (free []db.Partition, err error) {
 	if !p.rule.Archives() {
 		return parts, nil
@@ -19,7 +19,7 @@ func (p *planner) archivable(ctx context.Context, step *result.Step, parts []db.
 	var slow []string
 	only := p.rule.PartitionsOnly != nil && *p.rule.PartitionsOnly
 	for _, part := range parts {
-		long := part.Name.Schema == "" && part.Mark == "" && part.Bytes > db.QuickScan
+		long := part.Name.Schema == "" && part.Bytes > db.QuickScan
 		if long {
 			if long, err = p.v.DB.Exists(ctx, db.Rows{Table: p.t, Only: []db.Partition{part}}); err != nil {
 				return nil, err
