@@ -83,15 +83,6 @@ func (s *session) confirm(ctx context.Context, ddl *db.DDL) error {
 			written = append(written, now[i])
 		}
 	}
-	if ddl.Archived = nil; written != nil && spared.Archived != nil {
-		// A large partition that is known to have been written to is not worth reading with the table locked.
-		if p := ddl.Partitions[0]; p.Mark != "" && p.Bytes > db.QuickScan {
-			return portable.Changed(ddl.Table.Name)
-		}
-		if err := s.Unchanged(ctx, db.DDL{Table: ddl.Table, Partitions: written, Archived: spared.Archived}); err != nil {
-			return err
-		}
-	}
 	return s.stillFree(ctx, spared, written)
 }
 

@@ -73,6 +73,7 @@ func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker,
 			return err
 		}
 		took := time.Since(start)
+		size.n = r.sized(size.n)
 		size.observe(took, changed)
 		if changed > 0 {
 			r.step().Batches++

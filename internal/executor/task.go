@@ -119,7 +119,7 @@ func (r *running) carryOut(ctx context.Context) error {
 	meter := r.Run.Progress.Start(fmt.Sprint(r.step().Action, " ", r.step().Table), planned)
 	defer meter.Stop()
 	for _, op := range r.task.Rows {
-		if err := r.changeRows(ctx, op, meter); err != nil {
+		if err := r.dropAhead(ctx, r.changeRows(ctx, op, meter)); err != nil {
 			return err
 		}
 	}
