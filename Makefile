@@ -7,13 +7,16 @@ BENCHFLAGS ?=
 VERSION ?= $(shell git describe --tags --always --dirty)
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
+# The tests build the program without cgo; this lets them share its compiled packages.
+export CGO_ENABLED = 0
+
 # Go's test cache cannot see a server change, so results are never cached.
-GO_TEST = $(GO) test -count=1 $(TESTFLAGS) $(PKG)
+GO_TEST = $(GO) test -count=1 -timeout=30m $(TESTFLAGS) $(PKG)
 
 .PHONY: build dist compat test-install examples test test-all soak bench lint clean bin/withservers
 
 build:
-	CGO_ENABLED=0 $(GO) build -o bin/housekeep ./cmd/housekeep
+	$(GO) build -o bin/housekeep ./cmd/housekeep
 
 dist:
 	GO=$(GO) scripts/dist.sh $(VERSION) $(TARGETS)
