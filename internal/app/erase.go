@@ -100,7 +100,7 @@ func (e *erasing) work(ctx context.Context, r *run) error {
 	// This is a courtesy, so a table that is gone or closed to this user is no failure.
 	if t, err := r.shared.Tables.Get(ctx, reader, e.name); err == nil && reader.Check(ctx, t, e.Where) == nil {
 		if n, _ := reader.Count(ctx, db.Rows{Table: t, Where: e.Where}); n > 0 {
-			r.exec.Warn(fmt.Sprintf("%s itself has %s, which erase leaves alone; once that is deleted at its source, reconcile will copy it, so erase again then", e.name, words.Count(n, "such row")))
+			r.exec.Warn(fmt.Sprintf("%s itself has %s, which erase leaves alone; a row that reconcile moves later is copied, so erase again once the source has deleted them", e.name, words.Count(n, "such row")))
 		}
 	}
 	return nil
