@@ -139,7 +139,7 @@ func (r *ruled) partitionStart(cutoff time.Time) time.Time {
 			continue
 		}
 		from, bounded := r.date.Moment(p.Range.From, cutoff.Location())
-		if to, ends := r.date.Moment(p.Range.To, cutoff.Location()); ends && to.After(cutoff) && !(bounded && from.After(cutoff)) {
+		if to, ends := r.date.Moment(p.Range.To, cutoff.Location()); ends && to.After(cutoff) && (!bounded || !from.After(cutoff)) {
 			if !bounded {
 				return time.Date(1000, time.January, 1, 0, 0, 0, 0, cutoff.Location())
 			}
