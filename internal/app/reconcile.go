@@ -122,9 +122,10 @@ func (h *byHand) refine(r *policy.Reconcile) {
 	typed := h.Refine
 	r.Every = nil
 	r.Source, r.Action, r.Referenced = cmp.Or(typed.Source, r.Source), cmp.Or(typed.Action, r.Action), cmp.Or(typed.Referenced, r.Referenced)
-	if typed.Action == policy.Move {
+	switch typed.Action {
+	case policy.Move:
 		r.TagColumn = nil
-	} else if typed.Action == policy.Tag {
+	case policy.Tag:
 		r.Redact = nil
 	}
 	r.TagColumn, r.MissingFor, r.UUIDSwap = cmp.Or(typed.TagColumn, r.TagColumn), cmp.Or(typed.MissingFor, r.MissingFor), typed.UUIDSwap || r.UUIDSwap
