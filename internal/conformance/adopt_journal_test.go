@@ -30,6 +30,7 @@ reconcile:
 		w.policy(rules)
 		w.exec("CREATE TABLE tmp_other_20240101 (id int)")
 		first := w.ok("apply", night).RunID
+		w.ok("audit", "erase", "orders", "--where", "id = 7", "--reason", "asked", "--apply")
 		w.exec("INSERT INTO stg_orders VALUES (1)")
 		w.ok("apply", night)
 		idle := w.ok("apply", night).RunID
@@ -59,7 +60,8 @@ reconcile:
 		w.wantRows("SELECT action FROM {audit steps} WHERE run_id = '"+first+"' ORDER BY action", "drop", "move_orphans")
 		w.wantSettled()
 		w.ok("verify")
-		w.ok("restore", "--run", first, "--apply").wantStep("orders", result.ActionRestore, result.StepDone, 3)
+		w.ok("audit", "why", "orders", "--key", "42").wantText(first)
+		w.ok("restore", "--run", first, "--apply").wantStep("orders", result.ActionRestore, result.StepDone, 2)
 		w.wantCount("{audit steps} WHERE run_id NOT IN (SELECT run_id FROM {audit runs})", 0)
 	})
 }
