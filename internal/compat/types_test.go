@@ -168,7 +168,7 @@ func (s *shapes) constants(at string, typ types.Type) {
 	}
 }
 
-// The documents are whatever the commands pass to printJSON and showAs.
+// The documents are whatever the commands pass to printJSON, to showAs and to the encoder.
 func TestCompatJSON(t *testing.T) {
 	fileSet := token.NewFileSet()
 	imports, packages := compiled(t, fileSet)
@@ -187,11 +187,19 @@ func TestCompatJSON(t *testing.T) {
 	}
 	s := shapes{imports: imports}
 	for expression := range info.Types {
-		if call, ok := expression.(*ast.CallExpr); ok {
-			if method, ok := call.Fun.(*ast.SelectorExpr); ok {
-				if i := slices.Index([]string{"printJSON", "showAs"}, method.Sel.Name); i >= 0 {
-					s.walk("", info.TypeOf(call.Args[i]))
-				}
+		call, ok := expression.(*ast.CallExpr)
+		if !ok {
+			continue
+		}
+		switch function := types.ExprString(call.Fun); function[strings.LastIndex(function, ".")+1:] {
+		case "printJSON", "MarshalIndent":
+			s.walk("", info.TypeOf(call.Args[0]))
+		case "showAs":
+			s.walk("", info.TypeOf(call.Args[1]))
+		case "Marshal":
+			// An item of a list that is written as it is read.
+			if named, ok := info.TypeOf(call.Args[0]).(*types.Named); ok {
+				s.walk(named.Obj().Pkg().Name()+"."+named.Obj().Name(), named)
 			}
 		}
 	}

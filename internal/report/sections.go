@@ -72,7 +72,8 @@ func (d *Document) pipelineSections() []section {
 	if len(d.Pipelines) == 0 {
 		return nil
 	}
-	all := []section{{Title: "Pipelines", Text: "A load's tables are left alone while it runs. Data that is kept for a time goes at the first run of apply after that."}}
+	all := []section{{Title: "Pipelines", Text: "A load's tables are left alone while it runs. Data that is kept for a time goes at the first run of apply after that. " +
+		"A load that housekeep runs also gets a scratch folder on its own host, which stays as long as the longest-kept of its tables."}}
 	for _, p := range d.Pipelines {
 		s := section{Title: p.Name, Minor: true, Head: []string{"Temporary data", "At the start", "On success", "On failure", "On cancel", "On partial", "How it goes"},
 			Text: "Owner: " + cmp.Or(strings.Join(p.Owners, ", "), nobody) + ". "}
