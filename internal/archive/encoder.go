@@ -33,7 +33,7 @@ func (g inOrder) Fields() []parquet.Field { return g.fields }
 // encoder writes one Parquet file.
 type encoder struct {
 	file    *spool
-	parquet *parquet.Writer
+	parquet *parquet.GenericWriter[any]
 	columns []db.Column
 	codecs  []codec
 	sha     hash.Hash
@@ -70,7 +70,7 @@ func newEncoder(f *spool, columns []db.Column, definition string) *encoder {
 		name += "_"
 	}
 	add(name, parquet.String())
-	e.parquet = parquet.NewWriter(io.MultiWriter(f, e.sha), append(options, parquet.NewSchema("row", root))...)
+	e.parquet = parquet.NewGenericWriter[any](io.MultiWriter(f, e.sha), append(options, parquet.NewSchema("row", root))...)
 	return e
 }
 
