@@ -42,16 +42,18 @@ type session struct {
 }
 
 // hush stops the driver from probing cloud metadata addresses, and from logging errors that may quote rows.
-var hush = sync.OnceFunc(func() {
+func hush() {
 	const detection = "SNOWFLAKE_DISABLE_PLATFORM_DETECTION"
 	if os.Getenv(detection) == "" {
 		_ = os.Setenv(detection, "true")
 	}
 	gosnowflake.GetLogger().SetOutput(io.Discard)
-})
+}
+
+var hushOnce = sync.OnceFunc(hush)
 
 func connect(ctx context.Context, at db.Address) (db.Session, error) {
-	hush()
+	hushOnce()
 	config, err := configure(at)
 	if err != nil {
 		return nil, err

@@ -67,7 +67,8 @@ func configure(at db.Address) (*gosnowflake.Config, error) {
 		return nil, db.BadURL("%s", urlForm)
 	}
 	query, err := url.ParseQuery(u.RawQuery)
-	if err != nil {
+	// An @ in the name of an option is the end of a password that had a ? in it.
+	if err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(query)), func(name string) bool { return strings.Contains(name, "@") }) {
 		return nil, db.BadURL("%s", urlForm)
 	}
 	set := settings{}
@@ -145,7 +146,7 @@ func (set settings) config(dir string) (*gosnowflake.Config, error) {
 		}
 		return nil, db.BadURL("the value of an option is not valid; %s", urlForm)
 	}
-	config.Application, config.DisableTelemetry = "housekeep", true
+	config.Application = "housekeep"
 	config.DisableOCSPChecks = set["ocsp"] != "true" && set["disableocspchecks"] != "false"
 	if file := set["privatekeyfile"]; file != "" {
 		config.PrivateKey, err = readKey(locate(dir, file), set["privatekeypassphrase"])
@@ -162,6 +163,7 @@ func (set settings) dsn() string {
 			options.Set(name, value)
 		}
 	}
+	options.Set("disableTelemetry", "true")
 	if set["host"] == "" {
 		options.Del("account")
 	} else {

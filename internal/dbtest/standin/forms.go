@@ -102,7 +102,7 @@ func sequence(parts *tokens) pattern {
 
 func element(parts *tokens) pattern {
 	text := parts.next().text
-	if !strings.Contains("([{", text) {
+	if text != "(" && text != "[" && text != "{" {
 		return single(text)
 	}
 	inner := choice(parts)
