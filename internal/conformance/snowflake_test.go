@@ -86,7 +86,9 @@ func snowflakeSent(w *world) []standin.Statement {
 	for _, s := range all {
 		working[s.Session] = working[s.Session] || strings.Contains(s.Tag, `"table"`)
 	}
-	return slices.DeleteFunc(all, func(s standin.Statement) bool { return !working[s.Session] || strings.Contains(s.Text, "PIPELINE_RUNS") })
+	return slices.DeleteFunc(all, func(s standin.Statement) bool {
+		return !working[s.Session] || strings.Contains(s.Text, "PIPELINE_RUNS")
+	})
 }
 
 func TestSnowflakeStatementsDoNotGrowWithRows(t *testing.T) {
