@@ -34,4 +34,3 @@ func (c *initCmd) Run(ctx context.Context, e *env) error {
 	}
 	return e.printText(policy)
 }
-

@@ -131,11 +131,11 @@ func (g gauges) tables(o Outcome) {
 		s := &o.Steps[i]
 		table := valid(s.Table)
 		// A step that was planned or refused carries a forecast.
-		real := count[s.Status != result.StepPlanned && s.Status != result.StepRefused]
+		happened := count[s.Status != result.StepPlanned && s.Status != result.StepRefused]
 		if s.Action != result.ActionNone {
-			rows.WithLabelValues(table, string(s.Action)).Add(real * float64(s.Rows))
+			rows.WithLabelValues(table, string(s.Action)).Add(happened * float64(s.Rows))
 		}
-		bytes.WithLabelValues(table).Add(real * float64(s.Bytes))
+		bytes.WithLabelValues(table).Add(happened * float64(s.Bytes))
 		refusals.WithLabelValues(table).Add(count[s.Status == result.StepRefused])
 		failures.WithLabelValues(table).Add(count[s.Status == result.StepFailed])
 	}
