@@ -25,7 +25,7 @@ func FuzzPrintedNamesReadBack(f *testing.F) {
 }
 
 func FuzzParsePattern(f *testing.F) {
-	for _, seed := range []string{"a.b", `"a""b".c*`, "`a`.?", `"a`, "a..b", "(*[\\", "\xff*"} {
+	for _, seed := range []string{"a.b", `"a""b".c*`, "`a`.?", `"a`, "a..b", "(*[\\", "\xc4\xcd*"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -50,7 +50,7 @@ func FuzzParsePattern(f *testing.F) {
 }
 
 func FuzzRedact(f *testing.F) {
-	for _, seed := range []string{"", "@", "a/b?c#d", "\n", "%zz", "?password=x&"} {
+	for _, seed := range []string{"", "@", "a/b?c#d", "\n", "%zz", "?password=x&", "&password="} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, noise string) {
