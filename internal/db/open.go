@@ -67,7 +67,12 @@ var (
 
 // Redact puts the word PASSWORD in place of a URL's secrets.
 func Redact(url string) string {
-	return userPassword.ReplaceAllString(secretOption.ReplaceAllString(url, "${1}PASSWORD"), "${1}PASSWORD@")
+	safe := secretOption.ReplaceAllString(url, "${1}PASSWORD")
+	// An @ inside what looks like an option may be the end of a password that was not escaped.
+	if m := userPassword.FindStringSubmatch(url); m != nil && strings.Count(safe, "@") < strings.Count(url, "@") {
+		return m[1] + "PASSWORD"
+	}
+	return userPassword.ReplaceAllString(safe, "${1}PASSWORD@")
 }
 
 // BadURL is an error of kind ErrURL. The message must not hold the URL.

@@ -145,6 +145,6 @@ func (id Ident) matcher(c Case) func(string) bool {
 	if c == CaseIgnored {
 		flags = "(?si)"
 	}
-	quoted := regexp.QuoteMeta(strings.ToValidUTF8(c.Fold(id), "\uFFFD"))
+	quoted := regexp.QuoteMeta(string([]rune(c.Fold(id))))
 	return regexp.MustCompile(flags + "^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(quoted) + "$").MatchString
 }
