@@ -171,7 +171,7 @@ func (a *App) auditSchema(found []string) (string, error) {
 	case a.Policy.AuditSchema != "" || a.HasPolicy() || len(found) == 0:
 		return cmp.Or(a.Policy.AuditSchema, ledger.DefaultSchema), nil
 	case len(found) > 1:
-		return "", Invalidf("the warehouse has several audit schemas (%s); choose one with --audit-schema", strings.Join(found, ", "))
+		return "", Invalidf("the warehouse has several audit schemas (%s); name one of them, or a new one, with --audit-schema", strings.Join(found, ", "))
 	}
 	return found[0], nil
 }

@@ -121,6 +121,9 @@ func (h *byHand) findSource(p *policy.Policy) error {
 func (h *byHand) refine(r *policy.Reconcile) {
 	typed := h.Refine
 	r.Every = nil
+	if typed.Key != nil || typed.SourceKey != nil || typed.TagColumn != nil || !typed.SourceTable.IsZero() {
+		r.At = policy.Place{} // a wrong name may now be the flag's, not the file's
+	}
 	r.Source, r.Action, r.Referenced = cmp.Or(typed.Source, r.Source), cmp.Or(typed.Action, r.Action), cmp.Or(typed.Referenced, r.Referenced)
 	switch typed.Action {
 	case policy.Move:

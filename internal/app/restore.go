@@ -134,7 +134,7 @@ func (w *Warehouse) Copies(ctx context.Context, of db.Pattern) ([]ledger.Copy, e
 // holdsNone is the error for a table that is not among those with removed rows.
 func (w *Warehouse) holdsNone(of db.Pattern, others []db.Name) error {
 	if others == nil {
-		return fmt.Errorf("%s holds no moved rows, of %s or of any other table", w.Ledger.Schema, of)
+		return fmt.Errorf("%s holds no moved rows, of %s or of any other table; archived rows are in files, which \"audit why\" and \"audit find\" read", w.Ledger.Schema, of)
 	}
 	return fmt.Errorf("%s holds no rows of %s; %s", w.Ledger.Schema, of, words.Suggest(of.String(), db.Strings(others), "it has those of"))
 }

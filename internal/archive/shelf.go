@@ -60,7 +60,12 @@ func NewShelf(p policy.Archive) *Shelf {
 
 // Ready fails if new files have nowhere to go. It touches no file.
 func (s *Shelf) Ready() error {
-	_, err := s.Location()
+	location, err := s.Location()
+	for dir := location; filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+			return s.URL.At().Errorf("archive.url cannot be written to: %s is a file; name a folder", dir)
+		}
+	}
 	return err
 }
 

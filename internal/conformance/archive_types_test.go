@@ -234,3 +234,21 @@ func TestArchiveIsReadByDuckDB(t *testing.T) {
 		}
 	})
 }
+
+func TestArchiveRestoresAWrongEnumMember(t *testing.T) {
+	each(t, func(w *world) {
+		w.exec("CREATE TABLE events (id int PRIMARY KEY, seen date, e enum('a', 'b'))", "INSERT IGNORE INTO events VALUES (1, '2020-01-01', 'a'), (2, '2020-01-01', 'zz')")
+		w.policy("archive: {url: archive}\n" + archiveRule)
+		w.ok("apply", night).wantStep("events", result.ActionArchive, result.StepDone, 2)
+		w.ok("restore", "events", "--apply").wantStep("events", result.ActionRestore, result.StepDone, 2)
+		w.wantRows("SELECT id, e + 0 FROM events ORDER BY id", "1|1", "2|0")
+	}, dbtest.MySQL)
+}
+
+func TestArchiveFolderThatIsAFileFailsThePlan(t *testing.T) {
+	each(t, func(w *world) {
+		archiveEvents(w, 2)
+		w.file("archive", "")
+		w.want(result.Failed, "plan", night).wantText("is a file")
+	}, dbtest.SQLite)
+}

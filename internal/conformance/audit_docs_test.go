@@ -39,7 +39,7 @@ func TestTheTenQueriesAnswer(t *testing.T) {
 		w.ok("audit", "erase", "orders", "--where", "id = 7", "--reason", "request 9", "--apply")
 		w.holdsAdd("visits", "")
 
-		names := strings.NewReplacer("housekeep_audit.edw__", w.Audit(w.Schema+"__"), "housekeep_audit.", w.Audit(""), "edw.", strings.ToLower(w.Schema)+".")
+		names := strings.NewReplacer("housekeep_audit.edw__", w.Audit(w.Schema+"__"), "housekeep_audit.", w.Audit(""), "o.order_id", "o.id", "edw.", strings.ToLower(w.Schema)+".")
 		queries := auditBlocks(w.t, "audit.md", "Ten queries")
 		wants := []string{"move_orphans|3|", "missing from", "move_orphans|102|", "20", "refused|max_orphans", "checked", "case 17", "|1|erasure: request 9", "create ", "|20"}
 		if len(queries) != len(wants) {

@@ -33,10 +33,10 @@ func TestRetentionColumnsThatCannotExpire(t *testing.T) {
 			"CREATE TABLE cards (code varchar(9), FOREIGN KEY (code) REFERENCES people (code) ON UPDATE CASCADE)",
 			"INSERT INTO people (id, seen, code, login, name, age, pin, ip) VALUES (1, '2024-01-01', 'c', 'l', 'n', 4, '1234', 'i')", "INSERT INTO cards VALUES ('c')")
 		rule := "id: 1 day, seen: 1 day, code: 1 day, login: {keep: 1 day, set: x}, name: 1 day, twice: 1 day, age.years: 1 day, ip: 1 day"
-		want := []string{"primary key", "ages are counted from", "other rows reference it", "it is unique", "name: {keep: 1 days, set: redacted}", "it is generated", "not JSON"}
+		want := []string{"primary key", "ages are counted from", "other rows reference it", "it is unique", "name: {keep: 1 day, set: redacted}", "it is generated", "not JSON"}
 		if !w.is(dbtest.SQLite) {
 			rule += ", age: {keep: 1 day, set: redacted}, pin: {keep: 1 day, set: redacted}"
-			want = append(want, "age: {keep: 1 days, set: 0}", "pin: {keep: 1 days, set: ''}")
+			want = append(want, "age: {keep: 1 day, set: 0}", "pin: {keep: 1 day, set: ''}")
 		}
 		retentionRules(w, "tables: people, date_column: seen, columns: {"+rule+"}")
 		w.want(result.Refused, "apply", night).wantGuard("people", result.GuardColumn).wantText(want...).wantText("computes twice again")

@@ -141,14 +141,14 @@ func TestRetentionWhereAndMerge(t *testing.T) {
 		}
 		retentionRules(w, "tables: log_*, date_column: seen, keep: 30 days, columns: {ip: 7 days}",
 			"tables: log_b, keep: forever, columns: {ip: 1 year}", "tables: log_c, keep: 2 days",
-			`tables: log_d, where: "kind = 'debug' OR kind = 'trace'", columns: {ip: 1 day}`)
+			`tables: log_d, where: "kind = 'debug' OR kind = 'trace'"`)
 		retentionBoth(w, func(o outcome, status result.StepStatus) {
 			o.wantStep("log_a", result.ActionDeleteRows, status, 3).wantStep("log_b", result.ActionExpireColumn, status, 3).wantStep("log_d", result.ActionDeleteRows, status, 1)
 		}, night)
 		w.wantRows("SELECT id, ip FROM log_a", "4|d")
 		w.wantRows("SELECT id, ip FROM log_b ORDER BY id", "1|NULL", "2|NULL", "3|NULL", "4|d")
 		w.wantCount("log_c", 0)
-		w.wantRows("SELECT id, ip FROM log_d ORDER BY id", "2|b", "3|c", "4|NULL")
+		w.wantRows("SELECT id, ip FROM log_d ORDER BY id", "2|b", "3|c", "4|d")
 
 		retentionRules(w, "tables: log_*, date_column: seen, keep: 1 day", "tables: '*_b', keep: 2 days")
 		w.want(result.Invalid, "apply", night).wantText("keep for", "differs")

@@ -151,6 +151,9 @@ func (d Duration) Canonical() string {
 		unit string
 	}{{int64(d.months), "months"}, {int64(d.days), "days"}, {int64(d.clock / time.Second), "seconds"}, {int64(d.clock % time.Second / time.Millisecond), "ms"}} {
 		if part.n != 0 {
+			if part.n == 1 && part.unit != "ms" {
+				part.unit = strings.TrimSuffix(part.unit, "s")
+			}
 			parts = append(parts, fmt.Sprint(part.n, " ", part.unit))
 		}
 	}

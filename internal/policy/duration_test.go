@@ -8,9 +8,9 @@ import (
 
 func TestParseAge(t *testing.T) {
 	for text, want := range map[string]string{
-		"30 days": "30 days", "30 DAYS": "30 days", "30d": "30 days", " 1\u00a0day ": "1 days", "2 weeks": "14 days", "7 years": "84 months",
-		"12 hours": "43200 seconds", "1.5h": "5400 seconds", "1.1 seconds": "1 seconds 100 ms", "500ms": "500 ms", "90 min": "5400 seconds",
-		"1 year 6 months": "18 months", "1d12h": "1 days 43200 seconds", "0 days": "0 seconds", "Forever": "forever",
+		"30 days": "30 days", "30 DAYS": "30 days", "30d": "30 days", " 1\u00a0day ": "1 day", "2 weeks": "14 days", "7 years": "84 months",
+		"12 hours": "43200 seconds", "1.5h": "5400 seconds", "1.1 seconds": "1 second 100 ms", "500ms": "500 ms", "90 min": "5400 seconds",
+		"1 year 6 months": "18 months", "1d12h": "1 day 43200 seconds", "0 days": "0 seconds", "Forever": "forever",
 	} {
 		if d, err := ParseAge(text); err != nil || d.Canonical() != want {
 			t.Errorf("%q: got %q, %v; want %q", text, d.Canonical(), err, want)

@@ -96,7 +96,7 @@ func mergeRetention(ts []Target[Retention], n db.Naming) (Retention, error) {
 	if m.PartitionInterval != nil && m.Premake == nil {
 		errs = append(errs, m.At.Errorf("partition_interval for %s needs premake, as in premake: 14 days", ts[0].Table))
 	}
-	return m, errors.Join(errs...)
+	return m, errors.Join(append(errs, oneScope(ts, m))...)
 }
 
 // addExpiry keeps the shorter of two expiries of one field.

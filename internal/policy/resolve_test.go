@@ -84,3 +84,22 @@ func TestConflicts(t *testing.T) {
 		wantError(t, err, "p.yaml:5:", want)
 	}
 }
+
+func TestOneRulesWhereNeverGovernsAnother(t *testing.T) {
+	for rules, allowed := range map[string]bool{
+		"- {tables: o*, keep: T1, where: closed}\n- {tables: orders, columns: {ip: T1}, where: eu}":     false,
+		"- {tables: orders, keep: T1}\n- {tables: orders, columns: {ip: T1}, where: closed}":            false,
+		"- {tables: o*, columns: {ip: T1}}\n- {tables: orders, keep: T1, where: closed}":                false,
+		"- {tables: o*, keep: T1, where: closed}\n- {tables: orders, columns: {ip: T1}}":                false,
+		"- {tables: o*, keep: T1, where: closed}\n- {tables: orders, columns: {ip: T1}, where: closed}": true,
+		"- {tables: o*, keep: T1, where: closed}\n- {tables: orders, keep: 1 year}":                     true,
+		"- {tables: o*, keep: T1}\n- {tables: orders, keep: 1 year, where: closed}":                     true,
+		"- {tables: o*, keep: T1, columns: {ip: T1}}\n- {tables: orders, where: closed}":                true,
+	} {
+		if _, err := resolve(t, "retention:\n"+rules); !allowed {
+			wantError(t, err, "a table has one where", "exclude: [raw.orders]")
+		} else if err != nil {
+			t.Errorf("%s: %v", rules, err)
+		}
+	}
+}

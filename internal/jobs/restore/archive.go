@@ -156,7 +156,7 @@ func (r *unarchiver) load(ctx context.Context) error {
 	step.Estimated = newest.Step.Run != r.files[len(r.files)-1].Step.Run && r.taken(newest) != nil
 	until := r.Protect.After(r.v.Started.In(r.v.Now.Location()))
 	if !r.Protect.IsZero() {
-		step.Reason += "; left alone until " + words.Time(until.Truncate(time.Second))
+		step.Reason += "; safe from reconcile and retention until " + words.Time(until.Truncate(time.Second))
 	}
 	l := &loader{unarchiver: r, protect: r.v.Ledger.KeysFor(r.v.ID, r.live.Name, r.key(), until)}
 	defer l.close()

@@ -98,7 +98,7 @@ func (r *restorer) restore(ctx context.Context, step *result.Step, c held) error
 	}
 	until := r.Protect.After(r.v.Started.In(r.v.Now.Location()))
 	if !r.Protect.IsZero() {
-		step.Reason += "; left alone until " + words.Time(until.Truncate(time.Second))
+		step.Reason += "; safe from reconcile and retention until " + words.Time(until.Truncate(time.Second))
 	}
 	task := job.Task{Step: *step, Record: job.Once(func(ctx context.Context, tx db.Tx) error { return r.v.Ledger.Protect(ctx, tx, c.Copy, until) })}
 	for _, part := range parts {
