@@ -66,7 +66,7 @@ var postgres = flavor{
 		if durable {
 			return append(flags, "--shared_buffers=1GB")
 		}
-		return append(flags, "--fsync=off", "--synchronous_commit=off", "--full_page_writes=off")
+		return append(flags, "--fsync=off", "--synchronous_commit=off", "--full_page_writes=off", "--max_wal_size=256MB")
 	},
 	secret: func(password string) string { return password + "\n" },
 }
@@ -128,7 +128,7 @@ func mysqlSettings(durable bool) []string {
 		return append(flags, "--innodb-buffer-pool-size=1G")
 	}
 	return append(flags, "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0",
-		"--innodb-flush-method=nosync", "--sync-binlog=0", "--loose-debug-no-sync")
+		"--innodb-flush-method=nosync", "--sync-binlog=0", "--skip-log-bin", "--loose-debug-no-sync")
 }
 
 func mysqlSecret(password string) string {

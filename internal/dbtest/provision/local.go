@@ -24,7 +24,11 @@ const (
 func startLocal(ctx context.Context, f flavor, program string, durable bool) (url.URL, func(), error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	dir, err := os.MkdirTemp("", "housekeep-"+f.server+"-")
+	parent := memoryFolder()
+	if durable {
+		parent = ""
+	}
+	dir, err := os.MkdirTemp(parent, "housekeep-"+f.server+"-")
 	if err != nil {
 		return url.URL{}, nil, err
 	}

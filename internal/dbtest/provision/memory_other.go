@@ -1,0 +1,5 @@
+//go:build !linux
+
+package provision
+
+func memoryFolder() string { return "" }
