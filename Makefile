@@ -10,8 +10,8 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windo
 # The tests build the program without cgo; this lets them share its compiled packages.
 export CGO_ENABLED = 0
 
-# Go's test cache cannot see a server change, so results are never cached.
-GO_TEST = $(GO) test -count=1 -timeout=30m $(TESTFLAGS) $(PKG)
+# Go's test cache cannot see a server change, so results are never cached. Tests spend much of their time waiting for servers.
+GO_TEST = $(GO) test -count=1 -timeout=60m -parallel=6 $(TESTFLAGS) $(PKG)
 
 .PHONY: build dist compat test-install examples test test-all soak bench lint clean bin/withservers
 
@@ -54,4 +54,4 @@ bin/withservers:
 
 # The long versions of the fault and property tests. It ends with the totals for docs/faults.md.
 soak: bin/withservers
-	HOUSEKEEP_SOAK=1 bin/withservers -- $(GO) test -count=1 -timeout=4h -v -run 'Faults|Property' ./internal/conformance | awk -f internal/conformance/soak.awk
+	HOUSEKEEP_SOAK=1 bin/withservers -- $(GO) test -count=1 -timeout=4h -parallel=6 -v -run 'Faults|Property' ./internal/conformance | awk -f internal/conformance/soak.awk

@@ -6,6 +6,7 @@ package dbtest
 
 import (
 	"context"
+	"hash/crc32"
 	"os"
 	"slices"
 	"sync"
@@ -58,12 +59,24 @@ func First(t testing.TB, e Engine) *Server {
 // If engines are given, it runs on their servers only.
 func Each(t *testing.T, f func(t *testing.T, d *Database), only ...Engine) {
 	t.Helper()
-	for _, s := range serversOf(t, only...) {
+	for _, s := range takeTurns(t, serversOf(t, only...)) {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
 			f(t, s.NewDatabase(t))
 		})
 	}
+}
+
+// takeTurns leaves, under -short, one server of each engine, picked by the test's name.
+func takeTurns(t *testing.T, servers []*Server) []*Server {
+	if !testing.Short() {
+		return servers
+	}
+	byEngine, turn := map[Engine][]*Server{}, int(crc32.ChecksumIEEE([]byte(t.Name()))>>1)
+	for _, s := range servers {
+		byEngine[s.Engine] = append(byEngine[s.Engine], s)
+	}
+	return slices.DeleteFunc(servers, func(s *Server) bool { return s != byEngine[s.Engine][turn%len(byEngine[s.Engine])] })
 }
 
 // Program returns the path of "psql" or "mariadb", installed first if need be.
