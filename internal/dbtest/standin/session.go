@@ -2,6 +2,7 @@ package standin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -35,6 +36,9 @@ func (s *session) inTransaction() bool { return s.conn.TxStatus() != 'I' }
 // parse puts the bound values in place. Text has no type yet, which gives PostgreSQL the coercions that Snowflake makes.
 func (s *session) parse(text string, bindings map[string]binding) (tokens, error) {
 	flat := lex(text)
+	if len(flat) == 0 {
+		return nil, errors.New("the statement is empty")
+	}
 	if s.strict {
 		if err := allowed(flat); err != nil {
 			return nil, err
