@@ -1,0 +1,34 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// Departed finds the rules with column expiry for those of some tables that are no longer in the catalog.
+func (p *Policy) Departed(c Catalog, names []db.Name) ([]Target[Retention], error) {
+	present := map[db.Name]bool{}
+	for _, e := range c.Entries {
+		present[e.Name] = true
+	}
+	c.Entries = nil
+	for _, name := range names {
+		if !present[name] {
+			c.Entries = append(c.Entries, db.Entry{Name: name, Kind: db.KindTable})
+		}
+	}
+	if c.Entries == nil {
+		return nil, nil
+	}
+	r := resolver{Catalog: c, Resolved: &Resolved{}, excluded: p.Excluded(c)}
+	targets, err := r.retention(p.Retention)
+	return slices.DeleteFunc(targets, func(t Target[Retention]) bool { return t.Rule.Columns == nil }), err
+}
+
+// Moving lists the reconcile rules that move a table's rows into its audit copy.
+func (p *Policy) Moving(n db.Naming, name db.Name) []Reconcile {
+	return slices.DeleteFunc(slices.Clone(p.Reconcile), func(r Reconcile) bool {
+		return r.Action == Tag || !Covering(r.Tables, r.Exclude, n)(name)
+	})
+}

@@ -1,0 +1,35 @@
+package verify
+
+import (
+	"context"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Departed takes note of the rule for a table that is quarantined or gone. Call it before Holding and Archives.
+func (v *Verifier) Departed(ctx context.Context, target policy.Target[policy.Retention]) {
+	t, rule, err := job.Departed(ctx, v.Ledger, v.DB, target)
+	r := ruled{Verifier: v, rule: rule, rows: db.Rows{Table: t}}
+	if t != nil {
+		err = r.findDate(t)
+	}
+	if err != nil {
+		v.Fail(result.JobRetention, rule.Name, target.Table, err)
+	}
+	if err != nil || t == nil {
+		return
+	}
+	expiry := r.dating()
+	for _, e := range rule.Columns {
+		if e.Keep.IsForever() {
+			continue
+		}
+		if _, err := r.follow(e, &expiry); err != nil {
+			v.Fail(result.JobRetention, rule.Name, target.Table, err)
+		}
+	}
+	r.note(expiry)
+}
