@@ -21,6 +21,7 @@ const (
 	Live       PlaceKind = "live"
 	Copy       PlaceKind = "copy"
 	Quarantine PlaceKind = "quarantine"
+	Shadow     PlaceKind = "shadow"
 	Archive    PlaceKind = "archive"
 )
 
@@ -51,7 +52,7 @@ type Place struct {
 	Error string `json:"error,omitempty"`
 }
 
-// Find searches every live table, copy, quarantined table and archive file that has
+// Find searches every live table, copy, quarantined table, shadow table and archive file that has
 // the column. It returns them all, with or without a match, and records nothing.
 func (t *Trail) Find(ctx context.Context, s Search) ([]Place, error) {
 	f, err := t.finder(ctx, s)
@@ -61,7 +62,7 @@ func (t *Trail) Find(ctx context.Context, s Search) ([]Place, error) {
 	var all []ledger.Holding
 	for _, e := range t.w.Catalog.Entries {
 		if e.Kind == db.KindTable && !e.Name.Quarantined() {
-			all = append(all, ledger.Holding{Name: e.Name, Of: e.Name})
+			all = append(all, ledger.Holding{Name: e.Name, Of: t.origin(e.Name)})
 		}
 	}
 	holdings, err := t.w.Ledger.Holdings(ctx, t.w)
@@ -85,6 +86,9 @@ func (t *Trail) Find(ctx context.Context, s Search) ([]Place, error) {
 	}
 	return f.places, nil
 }
+
+// origin is the table that a shadow was made for, and any other table itself.
+func (t *Trail) origin(name db.Name) db.Name { return t.w.Naming().Shadowed(name, t.w.Catalog.Entries) }
 
 type finder struct {
 	*Trail
@@ -120,7 +124,7 @@ func (t *Trail) finder(ctx context.Context, s Search) (*finder, error) {
 		matchers = append(matchers, pattern.Matcher(t.w.Naming()))
 	}
 	f.picked = func(name db.Name) bool {
-		return matchers == nil || slices.ContainsFunc(matchers, func(matches func(db.Name) bool) bool { return matches(name) })
+		return matchers == nil || slices.ContainsFunc(matchers, func(matches func(db.Name) bool) bool { return matches(name) || matches(t.origin(name)) })
 	}
 	kept, err := t.w.KeptTables(ctx)
 	for _, name := range kept {
@@ -181,6 +185,8 @@ func kindOf(h ledger.Holding) PlaceKind {
 	switch {
 	case h.Copy != nil:
 		return Copy
+	case h.Name.IsShadow() && !h.Name.Quarantined():
+		return Shadow
 	case h.Name != h.Of:
 		return Quarantine
 	}
@@ -188,7 +194,7 @@ func kindOf(h ledger.Holding) PlaceKind {
 }
 
 func (f *finder) inTables(ctx context.Context, all []ledger.Holding) error {
-	all = slices.DeleteFunc(all, func(h ledger.Holding) bool { return !f.picked(h.Of) })
+	all = slices.DeleteFunc(all, func(h ledger.Holding) bool { return !f.picked(h.Of) && (kindOf(h) != Shadow || !f.picked(h.Name)) })
 	names := make([]db.Name, len(all))
 	for i := range all {
 		names[i] = all[i].Name

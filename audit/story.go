@@ -89,6 +89,8 @@ func (s *storyteller) findKey(q Question) error {
 		s.key = strings.Split(q.Key[0], ",")
 	}
 	switch {
+	case len(s.Columns) == 0 && s.live == nil:
+		return app.Invalidf("%s is gone, and what is kept of it does not record its key; give --columns with the columns that --key is a value of, as in --columns id", s.name)
 	case len(s.Columns) == 0:
 		return app.Invalidf("%s has no key; say which columns identify the row with --columns", s.name)
 	case len(s.key) != len(s.Columns):

@@ -175,7 +175,7 @@ func (r *reconciler) move(ctx context.Context, removal *job.Removal, orphans sel
 
 // explainStayers accounts for orphans that did not move, and fails if a trigger kept one.
 func (r *reconciler) explainStayers(ctx context.Context, step *result.Step, removal *job.Removal, orphans selection) (err error) {
-	stayed := r.step.Rows - step.Rows
+	stayed := r.step.Rows - step.Rows - step.HeldRows
 	if stayed <= 0 {
 		return nil
 	}

@@ -31,6 +31,8 @@ type env struct {
 	bars           *bars
 	exit           int
 	metrics        *metricsFile
+	// loadExit is the exit code of pipeline run, which outranks that of its status.
+	loadExit int
 }
 
 // need says whether a command can do without a policy file.

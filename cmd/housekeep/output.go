@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -62,10 +63,10 @@ func (e *env) show(r *result.Result, goAhead []string) error {
 // showAs is show for a command that has a document around its result, and text of its own.
 func (e *env) showAs(r *result.Result, document any, text func() error) error {
 	e.bars.close()
-	e.exit, r.Error = exitCode(r.Status), redactArgs(r.Error, e.args)
+	e.exit, r.Error = cmp.Or(e.loadExit, exitCode(r.Status)), redactArgs(r.Error, e.args)
 	if err := e.measure(r); err != nil {
 		r.Status, r.Error = result.Failed, strings.TrimSpace(r.Error+"\n"+err.Error())
-		e.exit = exitCode(r.Status)
+		e.exit = cmp.Or(e.loadExit, exitCode(r.Status))
 	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(e.stderr, "warning:", report.Plain(warning))

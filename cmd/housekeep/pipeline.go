@@ -98,11 +98,8 @@ func (c *pipelineRunCmd) Run(ctx context.Context, e *env) error {
 		e.stdout = e.stderr
 	}
 	res, code := a.PipelineRun(ctx, o, q)
-	err = e.showLoad(res, a.Policy.Zone)
-	if code != 0 {
-		e.exit = code
-	}
-	return err
+	e.exit, e.loadExit = code, code
+	return e.showLoad(res, a.Policy.Zone)
 }
 
 type pipelineBeginCmd struct {

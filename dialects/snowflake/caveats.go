@@ -67,6 +67,8 @@ func (s *session) Caveats(ctx context.Context, statement db.Statement) ([]db.Cav
 		if st.Copy != nil && !s.Settings.AllowHidden {
 			add("policies_unknown", "no masking or row access policy shows on %s, but one can be hidden from this role; the copy holds the values as the role sees them", t.Name)
 		}
+	default:
+		return nil, nil
 	}
 	st, err := s.storageOf(ctx, t.Name)
 	failSafe := ", then in Fail-safe for 7 days"

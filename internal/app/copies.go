@@ -14,16 +14,7 @@ import (
 
 // KeptTables lists the tables that housekeep keeps rows of, whether or not they still exist.
 func (w *Warehouse) KeptTables(ctx context.Context) ([]db.Name, error) {
-	names, err := w.Ledger.ArchivedTables(ctx, w)
-	if err != nil {
-		return nil, err
-	}
-	holdings, err := w.Ledger.Holdings(ctx, w)
-	for _, h := range holdings {
-		names = append(names, h.Of)
-	}
-	slices.SortFunc(names, db.Name.Compare)
-	return slices.Compact(names), err
+	return w.Ledger.KeptTables(ctx, w)
 }
 
 // Holding describes an audit copy or a quarantined table. It is nil if that does not exist.
@@ -46,6 +37,14 @@ func (w *Warehouse) Subject(ctx context.Context, table db.Pattern) (db.Name, err
 	}
 	if i := slices.IndexFunc(kept, table.Matcher(w.Naming())); i >= 0 {
 		return kept[i], nil
+	}
+	return w.ordinary(table)
+}
+
+// ordinary finds a table of the user's. A missing one is a failure, as in every command, and another kind of relation is bad usage.
+func (w *Warehouse) ordinary(table db.Pattern) (db.Name, error) {
+	if _, err := w.Catalog.Find(table); err != nil {
+		return db.Name{}, err
 	}
 	name, err := w.Catalog.Changeable(table)
 	if err != nil {
@@ -85,12 +84,24 @@ func (r *run) learnExpiry(ctx context.Context, of func(db.Name) bool) error {
 	if err != nil {
 		return err
 	}
+	reader, err := r.exec.Reader(ctx)
+	if err != nil {
+		return err
+	}
+	kept, err := r.warehouse.Ledger.KeptTables(ctx, reader)
+	if err != nil {
+		return err
+	}
+	departed, err := r.Policy.Departed(r.warehouse.Catalog, slices.DeleteFunc(kept, func(name db.Name) bool { return !of(name) }))
+	if err != nil {
+		return err
+	}
 	reached := map[string]bool{}
 	for _, s := range r.exec.Steps() {
 		reached[s.Table] = reached[s.Table] || r.Apply && s.Action == result.ActionExpireColumn
 	}
 	var units []job.Unit
-	for _, t := range rules.Retention {
+	for _, t := range slices.Concat(rules.Retention, departed) {
 		if t.Rule.Columns != nil && t.Rule.Mode != policy.Report && of(t.Table) && !reached[t.Table.String()] {
 			units = append(units, retention.LearnUnit(t))
 		}

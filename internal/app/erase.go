@@ -4,18 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
 	"github.com/housekeep-sql/housekeep/internal/jobs/erase"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
 	"github.com/housekeep-sql/housekeep/internal/words"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
-// Erase removes rows from a table's audit copies, quarantined selves and archives. It leaves the table itself alone.
+// Erase removes rows from a table's audit copies, quarantined selves, shadows and archives. It leaves the table itself alone.
 func (a *App) Erase(ctx context.Context, o Options, table db.Pattern, where db.Raw, reason string) (*result.Result, error) {
 	e := &erasing{table: table, Request: erase.Request{Where: where, Reason: reason}}
 	o.override(&e.Rule)
@@ -28,23 +27,33 @@ type erasing struct {
 	name  db.Name
 }
 
-var quotedText = regexp.MustCompile(`'((?:[^']|'')*)'`)
-
 func (e *erasing) check(ctx context.Context, r *run) (err error) {
-	// Shorter text is too likely to be an ordinary word.
-	const telling = 5
 	if err := checkReason(e.Reason); err != nil {
 		return err
 	}
-	for _, m := range quotedText.FindAllStringSubmatch(string(e.Where), -1) {
-		if value := strings.ToLower(strings.Trim(m[1], "%")); len(value) >= telling && strings.Contains(strings.ToLower(e.Reason+"\n"+r.Note), value) {
-			return Invalidf("--reason or --note repeats a value of --where, and would keep it in the journal; give the request's number instead")
-		}
-	}
-	if e.name, err = r.warehouse.Subject(ctx, e.table); err != nil {
+	w := r.warehouse
+	if e.name, err = w.Subject(ctx, e.table); err != nil {
 		return err
 	}
-	return e.checkWhere(ctx, r.warehouse)
+	// Without the columns, the guard is only stricter.
+	columns, _ := w.Columns(ctx, e.name)
+	if columns == nil {
+		if kept, _, _ := w.Ledger.Remains(ctx, w, e.name); kept != nil {
+			columns = kept.Columns
+		}
+	}
+	if repeats(e.Reason+"\n"+r.Note, e.Where, append(db.Names(columns), e.name.Table)) {
+		return Invalidf("--reason or --note repeats a value of --where, and would keep it in the journal; give the request's number instead")
+	}
+	return e.checkWhere(ctx, w)
+}
+
+// shadows are where the table's loads may have left rows. They need not exist.
+func (e *erasing) shadows(w *Warehouse) (shadows []ledger.Holding) {
+	for _, name := range w.Naming().Shadows(e.name) {
+		shadows = append(shadows, ledger.Holding{Name: name, Of: e.name})
+	}
+	return shadows
 }
 
 // checkWhere shows the engine's own complaint if the condition works nowhere. Nothing is journalled yet.
@@ -54,7 +63,7 @@ func (e *erasing) checkWhere(ctx context.Context, w *Warehouse) error {
 		return err
 	}
 	var complaint error
-	for _, h := range holdings {
+	for _, h := range append(holdings, e.shadows(w)...) {
 		if h.Of != e.name {
 			continue
 		}
@@ -87,6 +96,9 @@ func (e *erasing) work(ctx context.Context, r *run) error {
 	for _, h := range holdings {
 		units = append(units, e.Unit(h))
 	}
+	for _, h := range e.shadows(r.warehouse) {
+		units = append(units, e.Unit(h), e.ArchiveUnit(h.Name))
+	}
 	if err := r.do(ctx, append(units, e.ArchiveUnit(e.name)), job.ChildrenFirst); err != nil {
 		return err
 	}
@@ -100,7 +112,11 @@ func (e *erasing) work(ctx context.Context, r *run) error {
 	// This is a courtesy, so a table that is gone or closed to this user is no failure.
 	if t, err := r.shared.Tables.Get(ctx, reader, e.name); err == nil && reader.Check(ctx, t, e.Where) == nil {
 		if n, _ := reader.Count(ctx, db.Rows{Table: t, Where: e.Where}); n > 0 {
-			r.exec.Warn(fmt.Sprintf("%s itself has %s, which erase leaves alone; a row that reconcile moves later is copied, so erase again once the source has deleted them", e.name, words.Count(n, "such row")))
+			warning := fmt.Sprintf("%s itself has %s, which erase leaves alone", e.name, words.Count(n, "such row"))
+			if len(r.shared.Moving(e.name)) > 0 {
+				warning += "; a row that reconcile moves later is copied, so erase again once the source has deleted them"
+			}
+			r.exec.Warn(warning)
 		}
 	}
 	return nil

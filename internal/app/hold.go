@@ -108,8 +108,8 @@ func (w *Warehouse) aimHold(ctx context.Context, state *HoldState, table db.Patt
 		if table.IsGlob() {
 			return Invalidf("%s matches no table, so the hold would keep nothing; check the pattern", table)
 		}
-		_, err := w.Catalog.Changeable(table)
-		return Invalidf("%v", err)
+		_, err := w.ordinary(table)
+		return err
 	}
 	tables, err := w.Describe(ctx, state.Tables...)
 	if err != nil {

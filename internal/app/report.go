@@ -34,6 +34,9 @@ func (a *App) Report(ctx context.Context, patterns []db.Pattern, days int) (*rep
 	if f.Loads, err = w.Ledger.LatestLoads(ctx, w); err != nil {
 		return nil, err
 	}
+	if f.Quarantined, err = w.Ledger.Quarantined(ctx, w); err != nil {
+		return nil, err
+	}
 	if f.Holds, err = w.Ledger.AllHolds(ctx, w); err != nil {
 		return nil, err
 	}

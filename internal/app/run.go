@@ -102,6 +102,8 @@ func (r *run) prepare(ctx context.Context, c command) (config executor.Config, e
 	}
 	w.Catalog.Now = r.shared.Now
 	r.shared.Excluded = r.Policy.Excluded(w.Catalog)
+	naming := w.Naming()
+	r.shared.Moving = func(name db.Name) []policy.Reconcile { return r.Policy.Moving(naming, name) }
 	if c.check != nil {
 		if err := c.check(ctx, r); err != nil {
 			return config, err

@@ -47,6 +47,8 @@ type verifying struct {
 	w       *Warehouse
 	rules   *policy.Resolved
 	res     *result.Result
+	// departed are the rules for tables that are quarantined or gone.
+	departed []policy.Target[policy.Retention]
 }
 
 func (a *App) verify(ctx context.Context, o VerifyOptions, f Filter) (*result.Result, error) {
@@ -89,6 +91,9 @@ func (v *verifying) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if v.departed, err = v.Policy.Departed(w.Catalog, kept); err != nil {
+		return err
+	}
 	if err := v.filter.validate(v.Policy, w.Naming(), slices.Concat(v.rules.Tables(), kept, v.required(w.Catalog))); err != nil {
 		return err
 	}
@@ -126,6 +131,11 @@ func (v *verifying) live(ctx context.Context) error {
 			v.Retention(ctx, t)
 		}
 	}
+	for _, t := range v.departed {
+		if v.under(result.JobRetention, t.Table, t.Rule.Rule) {
+			v.Departed(ctx, t)
+		}
+	}
 	for _, s := range v.rules.Stale {
 		if !v.under(s.Job, s.Table, s.Rule) || s.Temporary {
 			continue
@@ -144,7 +154,7 @@ func (v *verifying) follows(of db.Name) bool {
 	if v.filter.Rules == nil {
 		return v.picked(of) && (v.filter.job(result.JobRetention) || v.filter.job(result.JobReconcile))
 	}
-	return slices.ContainsFunc(v.rules.Retention, func(t policy.Target[policy.Retention]) bool {
+	return slices.ContainsFunc(slices.Concat(v.rules.Retention, v.departed), func(t policy.Target[policy.Retention]) bool {
 		return t.Table == of && v.under(result.JobRetention, of, t.Rule.Rule)
 	}) || slices.ContainsFunc(v.rules.Reconcile, func(t policy.Target[policy.Reconcile]) bool {
 		return t.Table == of && v.under(result.JobReconcile, of, t.Rule.Rule)

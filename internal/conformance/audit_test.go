@@ -115,7 +115,7 @@ func TestAuditWhyTellsARowsStory(t *testing.T) {
 		}
 		w.run("audit", "why", "orders", "--key", "4").wantText("removed by run "+run, "rule sync", "restored by run "+restore, "ticket 12", hold)
 		w.want(result.Invalid, "audit", "why", "orders", "--key", "4", "--key", "5").wantText("once for each column")
-		w.want(result.Invalid, "audit", "why", "ordres", "--key", "4").wantText("did you mean")
+		w.want(result.Failed, "audit", "why", "ordres", "--key", "4").wantText("did you mean")
 
 		w.policy("retention:\n  - {tables: orders, date_column: placed, keep: 1 year}")
 		deleted := w.ok("apply").RunID

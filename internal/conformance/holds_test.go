@@ -88,7 +88,6 @@ func TestHoldsRefuseWhatWouldKeepNothing(t *testing.T) {
 		w.exec("CREATE TABLE orders (id int)", "CREATE TABLE other (n int)", "CREATE VIEW recent AS SELECT id FROM orders")
 		w.policy("")
 		for want, args := range map[string][]string{
-			"did you mean":     {"order"},
 			"matches no table": {"x*"},
 			"is a view":        {"recent"},
 			"other":            {"o*", "--where", "id = 1"},
@@ -97,6 +96,7 @@ func TestHoldsRefuseWhatWouldKeepNothing(t *testing.T) {
 		} {
 			w.want(result.Invalid, append([]string{"hold", "add", "--reason", "x"}, args...)...).wantText(want)
 		}
+		w.want(result.Failed, "hold", "add", "order", "--reason", "x").wantText("did you mean")
 		w.want(result.Invalid, "hold", "add", "orders", "--reason", " ").wantText("--reason")
 		w.want(result.Invalid, "hold", "release", "h-none", "--reason", "x").wantText("hold list")
 		if w.ok("hold", "list"); w.exists("{audit runs}") {

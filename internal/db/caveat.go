@@ -12,6 +12,11 @@ const (
 // Caveat is a side effect of a statement that only the engine knows of.
 type Caveat struct{ Name, Detail string }
 
+// Refilled is no statement to run: it asks for the caveats of a table whose rows have just been put back.
+type Refilled struct{ Table *Table }
+
+func (Refilled) statement() {}
+
 // Tag names the work that a statement is part of.
 type Tag struct {
 	Run   string `json:"run,omitempty"`

@@ -3,6 +3,7 @@ package db
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,25 @@ func (n Naming) Shadow(of Name) Name {
 		name = strings.ToValidUTF8(name[:room-len(hash)], "") + n.Tables.Fold(Ident{Text: hash})
 	}
 	return Name{of.Schema, name + n.Tables.Fold(Ident{Text: shadowSuffix})}
+}
+
+// Shadows are the names under which a table's loads may have left rows. A swap by renaming uses the second.
+func (n Naming) Shadows(of Name) []Name { return []Name{n.Shadow(of), n.Shadow(n.Shadow(of))} }
+
+// Shadowed is the table that a shadow was made for, and any other table itself. A shortened name is looked up among entries.
+func (n Naming) Shadowed(name Name, entries []Entry) Name {
+	if !name.IsShadow() {
+		return name
+	}
+	for _, e := range entries {
+		if e.Name.Schema == name.Schema && !e.Name.IsShadow() && slices.Contains(n.Shadows(e.Name), name) {
+			return e.Name
+		}
+	}
+	for name.IsShadow() {
+		name.Table = name.Table[:len(name.Table)-len(shadowSuffix)]
+	}
+	return name
 }
 
 // IsShadow reports a name that Naming.Shadow gives.

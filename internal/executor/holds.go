@@ -79,6 +79,7 @@ func (r *running) spareHeld(ctx context.Context) error {
 		task.Verify = func(ctx context.Context, step *result.Step) error {
 			defer func(whole db.Reader) { r.view.DB = whole }(r.view.DB)
 			r.view.DB = unheld{r.view.DB, r.held.covers}
+			step.HeldRows = r.held.rows
 			return verify(ctx, step)
 		}
 	}

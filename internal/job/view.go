@@ -28,6 +28,8 @@ type Run struct {
 	Checking bool
 	// Excluded reports the tables that the policy puts out of bounds.
 	Excluded func(db.Name) bool
+	// Moving, if set, lists the policy's reconcile rules that move a table's rows.
+	Moving   func(db.Name) []policy.Reconcile
 	Archives *archive.Shelf
 	restored restoredKeys
 	Gates    []Gate

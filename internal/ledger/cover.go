@@ -171,7 +171,11 @@ func (p Placed) mayBe(t *db.Table) bool {
 }
 
 // Origin is the table whose rows a table holds: itself, unless housekeep made it.
-func (l *Ledger) Origin(ctx context.Context, r db.Querier, name db.Name) (db.Name, error) {
+func (l *Ledger) Origin(ctx context.Context, r db.Reader, name db.Name) (db.Name, error) {
+	if name.IsShadow() && !name.Quarantined() && !l.naming.Owns(l.Schema, name) {
+		entries, err := r.Tables(ctx)
+		return l.naming.Shadowed(name, entries), err
+	}
 	if !name.Quarantined() && !l.naming.Owns(l.Schema, name) {
 		return name, nil
 	}

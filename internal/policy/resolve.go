@@ -57,8 +57,7 @@ func (p *Policy) Resolve(c Catalog) (*Resolved, error) {
 	var stagingErr, retentionErr error
 	r.Staging, stagingErr = mergeEach(expand(&r, result.JobStaging, p.Staging), mergeStaging)
 	r.Staging = c.withShadows(r.Staging)
-	r.Retention, retentionErr = mergeEach(expand(&r, result.JobRetention, p.Retention),
-		func(ts []Target[Retention]) (Retention, error) { return mergeRetention(ts, c.Naming) })
+	r.Retention, retentionErr = r.retention(p.Retention)
 	r.Reconcile = expand(&r, result.JobReconcile, p.Reconcile)
 	r.Retire = expand(&r, result.JobRetire, []Retire{p.Retire})
 	return r.Resolved, errors.Join(stagingErr, retentionErr, distinctScopes(r.Reconcile),
@@ -69,6 +68,10 @@ type resolver struct {
 	Catalog
 	*Resolved
 	excluded func(db.Name) bool
+}
+
+func (r *resolver) retention(rules []Retention) ([]Target[Retention], error) {
+	return mergeEach(expand(r, result.JobRetention, rules), func(ts []Target[Retention]) (Retention, error) { return mergeRetention(ts, r.Naming) })
 }
 
 type anyRule interface{ Common() Rule }

@@ -20,6 +20,7 @@ type Facts struct {
 	Inventory   *inventory.Inventory
 	AuditSchema string
 	Loads       []ledger.Load
+	Quarantined []ledger.Retirement
 	// Holds include the released ones.
 	Holds []ledger.Hold
 	// From is the midnight at which the trends start.
@@ -71,17 +72,23 @@ func tablesOf(f Facts) []Table {
 		partitioned[t.Of] = t.Survey != nil && t.Survey.Partitions != nil
 	}
 	fates := fatesOf(f.Rules, func(name db.Name) bool { return partitioned[name] })
+	retiring := map[db.Name]bool{}
+	for _, t := range f.Rules.Retire {
+		retiring[t.Table] = t.Rule.Mode != policy.Report
+	}
 	tables := make([]Table, len(f.Inventory.Tables))
 	for i, t := range f.Inventory.Tables {
 		line := Table{Name: t.Name, Owner: t.Owner, Rows: t.Rows, Bytes: t.Bytes, Coverage: Uncovered, Note: either(t.Verdict == inventory.Unknown, "", string(t.Verdict)+": "+t.Reason), Fates: append([]Fate{}, fates[t.Of]...)}
 		switch {
 		case t.Verdict == inventory.Quarantined:
-			line.Coverage, line.Fates = Covered, []Fate{{result.JobRetire, "the table, now " + t.QuarantinedAs, "in quarantine until " + t.DropAfter.In(f.From.Location()).Format(time.DateOnly), "dropped"}}
+			archived := f.Policy.Retire.Archive || slices.ContainsFunc(f.Quarantined, func(r ledger.Retirement) bool { return r.Archive && r.Name.String() == t.QuarantinedAs })
+			line.Coverage, line.Fates = Covered, []Fate{{result.JobRetire, "the table, now " + t.QuarantinedAs, "in quarantine until " + t.DropAfter.In(f.From.Location()).Format(time.DateOnly), either(archived, "archived and dropped", "dropped")}}
 		case t.Excluded != nil:
 			line.Coverage, line.Note = Excluded, cmp.Or(t.Excluded.Reason, "no reason is given")+either(t.Excluded.Until == "", "", "; until "+t.Excluded.Until)
 		case t.Covered():
 			line.Coverage = Covered
 		}
+		line.retiring = retiring[t.Of]
 		tables[i] = line
 	}
 	return tables
@@ -89,6 +96,7 @@ func tablesOf(f Facts) []Table {
 
 var removals = []result.Action{
 	result.ActionTruncate, result.ActionDrop, result.ActionDeleteRows, result.ActionDropPartition, result.ActionCompact, result.ActionMoveOrphans,
+	result.ActionArchive, result.ActionSwap,
 }
 
 // Add counts in a step that changed something or was refused.
@@ -106,6 +114,8 @@ func (c *Composer) Add(e ledger.Event) {
 		c.refusals[key] = r
 	case e.Action == result.ActionExpireColumn:
 		day.Values += e.Rows
+	case ledger.ParseName(e.Table).IsShadow():
+		// Its rows were published, never were, or are counted with the swap that replaced them.
 	case slices.Contains(removals, e.Action):
 		day.Rows, day.Bytes = day.Rows+e.Rows, day.Bytes+e.Bytes
 	}

@@ -44,6 +44,9 @@ type Staged struct {
 
 // Table is a table of the warehouse, with a rule or without.
 type Table struct {
+	// retiring is set where the policy drops the table once it is unused.
+	retiring bool
+
 	Name  string `json:"table"`
 	Owner string `json:"owner,omitempty"`
 	// Rows and Bytes are the catalog's estimates.

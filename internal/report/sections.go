@@ -104,7 +104,7 @@ func (d *Document) ruled() section {
 func (d *Document) unruled() section {
 	s := section{Title: "Tables whose rows stay", Head: []string{"Table", "Owner", "Size", "Why", "Note"}, Text: "No rule removes rows or values from these."}
 	for _, t := range d.Tables {
-		if t.Coverage != Covered {
+		if t.Coverage != Covered && !t.retiring {
 			s.Rows = append(s.Rows, []string{t.Name, cmp.Or(t.Owner, nobody), words.Bytes(t.Bytes), either(t.Coverage == Excluded, "excluded", "no rule"), t.Note})
 		}
 	}

@@ -20,14 +20,11 @@ import (
 // what only the audit schema remembers, such as a column's earlier name.
 func (v *Verifier) expiry(ctx context.Context, of db.Name) (ledger.Expiry, error) {
 	known, err := v.Ledger.Retention(ctx, v.DB, of)
-	e, ruled := v.expiries[of]
+	rule, ruled := v.expiries[of]
 	if err != nil || !ruled {
 		return known.Expiry, err
 	}
-	live, err := v.Tables.Get(ctx, v.DB, of)
-	if err != nil {
-		return e, err
-	}
+	e, live := rule.expiry, rule.table
 	e.FormerDates = append([]ledger.Dating{{Column: known.Expiry.DateColumn, Format: known.Expiry.DateFormat}}, known.Expiry.FormerDates...)
 	e.Fields = slices.Clone(e.Fields)
 	for _, f := range known.Expiry.Fields {

@@ -42,16 +42,26 @@ func (v *Verifier) Retention(ctx context.Context, target policy.Target[policy.Re
 	if r.rule.MaxRows != nil || r.rule.MaxSize != nil {
 		check(result.ActionDeleteRows, r.capped)
 	}
-	expiry := ledger.Expiry{DateColumn: r.date.Name, DateFormat: r.date.Format, Zone: v.Now.Location().String(), Where: r.rule.Where}
+	expiry := r.dating()
 	for _, e := range r.rule.Columns {
 		if !e.Keep.IsForever() {
 			check(result.ActionExpireColumn, func(ctx context.Context, step *result.Step) error { return r.column(ctx, step, e, &expiry) })
 		}
 	}
-	if v.expiries == nil {
-		v.expiries = map[db.Name]ledger.Expiry{}
+	r.note(expiry)
+}
+
+// dating is the rule's column expiry, as yet without fields.
+func (r *ruled) dating() ledger.Expiry {
+	return ledger.Expiry{DateColumn: r.date.Name, DateFormat: r.date.Format, Zone: r.Now.Location().String(), Where: r.rule.Where}
+}
+
+// note has the table's copies checked by the policy's expiry.
+func (r *ruled) note(e ledger.Expiry) {
+	if r.expiries == nil {
+		r.expiries = map[db.Name]tableExpiry{}
 	}
-	v.expiries[target.Table] = expiry
+	r.expiries[r.rows.Table.Name] = tableExpiry{e, r.rows.Table}
 }
 
 func (r *ruled) resolve(ctx context.Context, name db.Name) (err error) {
@@ -63,6 +73,10 @@ func (r *ruled) resolve(ctx context.Context, name db.Name) (err error) {
 		return err
 	}
 	r.rows.Table = t
+	return r.findDate(t)
+}
+
+func (r *ruled) findDate(t *db.Table) (err error) {
 	var dates []db.Column
 	if r.rule.DateColumn != nil {
 		if dates, err = t.Lookup(r.DB.Naming(), *r.rule.DateColumn); err != nil {
@@ -77,7 +91,7 @@ func (r *ruled) resolve(ctx context.Context, name db.Name) (err error) {
 		}
 	}
 	if len(dates) != 1 {
-		return r.rule.At.Errorf("the rule for %s needs date_column", name)
+		return r.rule.At.Errorf("the rule for %s needs date_column", t.Name)
 	}
 	var ok bool
 	if r.date, ok = (ledger.Expiry{DateColumn: dates[0].Name, DateFormat: r.rule.DateFormat}).DateIn(t); !ok {
@@ -217,6 +231,15 @@ func (r *ruled) over(ctx context.Context, rows db.Rows, budget db.Budget) (int64
 
 // column checks one expiry, and adds it to what the table's copies must follow.
 func (r *ruled) column(ctx context.Context, step *result.Step, e policy.Expiry, into *ledger.Expiry) error {
+	f, err := r.follow(e, into)
+	if err != nil {
+		return err
+	}
+	return r.values(ctx, step, r.rows, f, lifetime{date: r.date, now: r.Now, keep: e.Keep})
+}
+
+// follow resolves a field, and adds it to those that copies are checked for.
+func (r *ruled) follow(e policy.Expiry, into *ledger.Expiry) (db.Field, error) {
 	naming := r.DB.Naming()
 	stored := ledger.FieldExpiry{Column: naming.Columns.Fold(e.Path[0]), Keep: e.Keep.Canonical(), Set: e.Set, Traced: e.Was != nil}
 	for _, key := range e.Path[1:] {
@@ -231,9 +254,9 @@ func (r *ruled) column(ctx context.Context, step *result.Step, e policy.Expiry, 
 		into.Fields = append(into.Fields, ledger.FieldExpiry{Column: naming.Columns.Fold(was), Path: stored.Path, Keep: stored.Keep, Set: e.Set, CopiesOnly: true})
 	}
 	if err != nil {
-		return e.At.Errorf("%v", err)
+		return db.Field{}, e.At.Errorf("%v", err)
 	}
-	return r.values(ctx, step, r.rows, db.Field{Column: columns[0], Path: stored.Path, Replacement: e.Set}, lifetime{date: r.date, now: r.Now, keep: e.Keep})
+	return db.Field{Column: columns[0], Path: stored.Path, Replacement: e.Set}, nil
 }
 
 // present holds for rows that still have a field's value, wherever in the document it lies.

@@ -40,7 +40,13 @@ type Verifier struct {
 
 	Steps []result.Step
 	// expiries has the policy's column expiry for each table that was checked.
-	expiries map[db.Name]ledger.Expiry
+	expiries map[db.Name]tableExpiry
+}
+
+// tableExpiry is a rule's column expiry, and the table that it was resolved against.
+type tableExpiry struct {
+	expiry ledger.Expiry
+	table  *db.Table
 }
 
 // check adds a step for one question. It is kept unless f says otherwise, and failed if it could not be answered.

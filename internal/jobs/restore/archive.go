@@ -164,7 +164,7 @@ func (r *unarchiver) load(ctx context.Context) error {
 	if r.rooted(newest) != nil {
 		ops = []job.RowOp{l.op(true), l.op(false)}
 	}
-	return r.v.Submit(ctx, job.Task{Step: *step, Rows: ops})
+	return r.v.Submit(ctx, job.Task{Step: *step, Rows: ops, Verify: aftermath(r.v, r.live)})
 }
 
 // key is what restored rows are known by. Without one of its own, a table protects all the rows of the same date.

@@ -16,7 +16,7 @@ import (
 
 // LearnUnit records a rule's column expiry and changes nothing else, so that copies
 // follow the policy in a run that does not reach the rule itself. What is wrong
-// with the rule is left for its own unit to report.
+// with the rule is left for its own unit to report, unless the table is quarantined or gone.
 func LearnUnit(target policy.Target[policy.Retention]) job.Unit {
 	return job.Unit{Job: result.JobRetention, Table: target.Table, Urgent: true, Plan: func(ctx context.Context, v *job.View) (err error) {
 		quiet := *v
@@ -28,8 +28,10 @@ func LearnUnit(target policy.Target[policy.Retention]) job.Unit {
 		}
 		p := &planner{v: &quiet, rule: target.Rule}
 		if p.t, err = v.Table(ctx, target.Table); errors.Is(err, db.ErrMissing) {
-			return nil
-		} else if err != nil {
+			p.v = v
+			p.t, p.rule, err = job.Departed(ctx, v.Ledger, v.DB, target)
+		}
+		if err != nil || p.t == nil {
 			return err
 		}
 		if p.known, err = v.Ledger.Retention(ctx, v.DB, p.t.Name); err != nil {
@@ -40,6 +42,8 @@ func LearnUnit(target policy.Target[policy.Retention]) job.Unit {
 			if _, err = p.fields(ctx); v.DryRun {
 				v.Ledger.Suppose(p.t.Name, p.known.Expiry)
 			}
+		} else if p.v == v {
+			return unfit
 		}
 		return err
 	}}
