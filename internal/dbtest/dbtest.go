@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -68,11 +69,15 @@ func Each(t *testing.T, f func(t *testing.T, d *Database), only ...Engine) {
 }
 
 // takeTurns leaves, under -short, one server of each engine, picked by the test's name.
+// The cases of a table-driven test get one server each, and so share the engines too.
 func takeTurns(t *testing.T, servers []*Server) []*Server {
 	if !testing.Short() {
 		return servers
 	}
 	byEngine, turn := map[Engine][]*Server{}, int(crc32.ChecksumIEEE([]byte(t.Name()))>>1)
+	if strings.Contains(t.Name(), "/") {
+		return []*Server{servers[turn%len(servers)]}
+	}
 	for _, s := range servers {
 		byEngine[s.Engine] = append(byEngine[s.Engine], s)
 	}
