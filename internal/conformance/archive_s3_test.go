@@ -186,7 +186,7 @@ func archiveFailuresOfS3(b *archiveBucket) {
 	b.meddle.Store(nil)
 	sound := b.env
 	for variable, text := range map[string]string{"AWS_SECRET_ACCESS_KEY=wrong": "SignatureDoesNotMatch", "AWS_ACCESS_KEY_ID=": "no AWS credentials"} {
-		b.env = append(sound[:len(sound):len(sound)], variable)
+		b.env = append(append([]string{}, sound...), variable)
 		if o := b.want(result.Failed, "apply", night).wantText(text); strings.Contains(o.String(), b.server.SecretKey) {
 			b.t.Error("the secret key is in the output")
 		}

@@ -82,7 +82,7 @@ func TestTheListedPrivilegesAreEnough(t *testing.T) {
 		w.ok("apply", night).wantStep("visits", result.ActionExpireColumn, result.StepDone, 1).wantStep("tmp_orders_20240101", result.ActionDrop, result.StepDone, 1)
 		w.ok("restore", "orders", "--where", "id = 7", "--apply")
 		w.holdsAdd("orders", "id = 42")
-		w.ok("audit", "erase", "orders", "--where", "id > 7", "--reason", "request 9", "--apply").holdsWant(w.evidenceCopy("orders", ""), result.ActionErase, result.StepDone, 1, 1)
+		w.ok("audit", "erase", "orders", "--where", "id > 7", "--reason", "request 9", "--apply").holdsWant(w.evidenceCopy(""), result.ActionErase, result.StepDone, 1, 1)
 
 		as("hk_planner")
 		w.ok("plan", night)

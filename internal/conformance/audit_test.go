@@ -149,7 +149,7 @@ func TestAuditFindAndErase(t *testing.T) {
 		w.want(result.Invalid, append(erase, "asked by USER4@example.com")...).wantText("repeats a value")
 		w.want(result.Invalid, "audit", "erase", "orders", "--where", "emial = 'user4@example.com'", "--reason", "x", "--apply")
 		w.holdsAdd("orders", "id = 5")
-		copied := w.evidenceCopy("orders", "")
+		copied := w.evidenceCopy("")
 		w.ok(append(erase, "request 9")...).holdsWant(copied, result.ActionErase, result.StepPlanned, 1, 1).wantStep("orders", result.ActionErase, result.StepPlanned, 1)
 		w.wantCount("{copy orders}", 2)
 		w.ok(append(erase, "request 9", "--apply")...).holdsWant(copied, result.ActionErase, result.StepDone, 1, 1).wantStep("orders", result.ActionErase, result.StepDone, 1)

@@ -15,12 +15,11 @@ func reachTable(w *world, name string) {
 		"INSERT INTO "+name+" VALUES (1, '2020-01-01 00:00:00', 'u1@x'), (2, '2020-01-01 00:00:00', 'u2@x'), (3, '2020-01-01 00:00:00', 'u3@x')")
 }
 
-func (o outcome) reachLacks(text string) outcome {
+func (o outcome) reachLacks(text string) {
 	o.w.t.Helper()
 	if strings.Contains(o.stdout+o.stderr, text) {
 		o.w.t.Errorf("%q is in %s", text, o)
 	}
-	return o
 }
 
 func TestReachQuarantinedTable(t *testing.T) {

@@ -22,12 +22,12 @@ func TestExpiryReachesEveryGenerationOfACopy(t *testing.T) {
 
 		// The rule is newer than both copies.
 		w.policy(evidenceMove + evidenceExpiry("email: {keep: 7 days, set: gone}"))
-		w.want(result.Due, "verify", evidenceLater).wantStep(w.evidenceCopy("orders", ""), result.ActionExpireColumn, result.StepDue, 2)
+		w.want(result.Due, "verify", evidenceLater).wantStep(w.evidenceCopy(""), result.ActionExpireColumn, result.StepDue, 2)
 		for _, run := range []struct {
 			command string
 			status  result.StepStatus
 		}{{"plan", result.StepPlanned}, {"apply", result.StepDone}} {
-			w.ok(run.command, evidenceLater).wantStep(w.evidenceCopy("orders", ""), "", run.status, 2).wantStep(w.evidenceCopy("orders", "__v2"), "", run.status, 1)
+			w.ok(run.command, evidenceLater).wantStep(w.evidenceCopy(""), "", run.status, 2).wantStep(w.evidenceCopy("__v2"), "", run.status, 1)
 		}
 		w.wantRows("SELECT email FROM {copy orders} UNION ALL SELECT email FROM {copy orders__v2}", "gone", "gone", "gone")
 		w.ok("verify", evidenceLater, "--grace=0")
@@ -66,7 +66,7 @@ func TestExpiryFollowsARenamedColumn(t *testing.T) {
 		w.exec("ALTER TABLE orders RENAME COLUMN placed TO made")
 		w.policy(evidenceMove + strings.Replace(evidenceExpiry("mail: 7 days"), "placed", "made", 1))
 		w.ok("apply", night)
-		w.want(result.Due, "verify", evidenceLater).wantStep(w.evidenceCopy("orders", ""), result.ActionExpireColumn, result.StepDue, 2)
+		w.want(result.Due, "verify", evidenceLater).wantStep(w.evidenceCopy(""), result.ActionExpireColumn, result.StepDue, 2)
 		w.ok("apply", evidenceLater)
 		w.wantRows("SELECT email FROM {copy orders} UNION ALL SELECT mail FROM {copy orders__v2}", "NULL", "NULL", "NULL")
 	})
@@ -130,7 +130,7 @@ func TestAuditKeepExpiresCopies(t *testing.T) {
 		w.ok("restore", "orders", "--where", "id = 3", "--apply")
 		w.holdsAdd("orders", "id = 4")
 		w.exec("UPDATE {copy orders} SET _hk_removed_at = '2024-01-01 00:00:00' WHERE id > 2")
-		copied := w.evidenceCopy("orders", "")
+		copied := w.evidenceCopy("")
 		w.want(result.Due, "verify").holdsWant(copied, result.ActionDeleteRows, result.StepDue, 1, 1)
 		w.ok("apply").holdsWant(copied, result.ActionDeleteRows, result.StepDone, 1, 1)
 		w.wantRows("SELECT id FROM {copy orders} ORDER BY id", "2", "3", "4")

@@ -45,7 +45,7 @@ func TestPipelineArchive(t *testing.T) {
 		w.policy("archive: {url: ./shelf, keep: 1 year}\n" + rules)
 		l := pipelineStart(w, "orders", "--replace=facts", "--where=id > 1", "--archive")
 		w.exec("INSERT INTO " + l.shadow + " VALUES (9, 'new')")
-		l.write("part.csv")
+		l.write()
 		secret := w.file("outside/secret", "not the load's")
 		if err := os.Symlink(secret, filepath.Join(l.scratch, "link")); err != nil {
 			w.t.Fatal(err)
@@ -72,7 +72,7 @@ func TestPipelineArchive(t *testing.T) {
 		// What cannot be archived is not cleaned.
 		w.policy("archive: {url: ./outside/secret/shelf}\nstaging: [{tables: stg_orders, pipeline: orders, archive: true}]")
 		l = pipelineStart(w, "orders")
-		file := l.write("part.csv")
+		file := l.write()
 		pipelineEnded(l.exit(0), 1, result.LoadSuccess).wantText("cannot be written to")
 		w.wantCount("stg_orders", 3)
 		pipelineFile(w, file, true)

@@ -60,7 +60,7 @@ func TestPipelineKilledWrapper(t *testing.T) {
 		pipelineOrders(w, "on_failure: 1 hour")
 		l := pipelineStart(w, "orders", "--ttl=1h")
 		w.exec("INSERT INTO stg_orders VALUES (1, 'a')")
-		file := l.write("part.csv")
+		file := l.write()
 		_ = l.Process.Kill()
 		l.wait()
 		stagingReason(w.ok("apply"), "stg_orders", "", result.StepKept, "in use by")

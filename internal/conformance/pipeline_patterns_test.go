@@ -38,7 +38,7 @@ func TestPipelineCleanOnStart(t *testing.T) {
 
 		w.policy("staging: [{tables: fresh, pipeline: orders, create: CREATE TABLE elsewhere (id int)}]")
 		pipelineEnded(w.want(result.Failed, "pipeline", "begin", "orders"), 1, result.LoadFailure).wantText("made no table")
-		w.policy("staging: [{tables: fresh, pipeline: orders, like: modle}]")
+		w.policy("staging: [{tables: fresh, pipeline: orders, like: modl}]")
 		w.want(result.Failed, "pipeline", "begin", "orders").wantText("did you mean")
 	})
 }

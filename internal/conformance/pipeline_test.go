@@ -61,8 +61,8 @@ func (l *pipelineLoad) exit(code int) outcome {
 	return l.wait()
 }
 
-func (l *pipelineLoad) write(name string) string {
-	path := filepath.Join(l.scratch, name)
+func (l *pipelineLoad) write() string {
+	path := filepath.Join(l.scratch, "part.csv")
 	if err := os.WriteFile(path, []byte("some work"), 0o600); err != nil {
 		l.w.t.Fatal(err)
 	}
@@ -126,7 +126,7 @@ func TestPipelineOutcomes(t *testing.T) {
 		load := func(flags ...string) (*pipelineLoad, string) {
 			l := pipelineStart(w, "orders", flags...)
 			w.exec("INSERT INTO stg_orders VALUES (1, 'a')")
-			return l, l.write("part.csv")
+			return l, l.write()
 		}
 		retained := func(file string, until time.Duration) {
 			w.t.Helper()

@@ -10,11 +10,11 @@ import (
 )
 
 // evidenceCopy is the name that steps give a table's copy. suffix picks a later generation.
-func (w *world) evidenceCopy(table, suffix string) string {
+func (w *world) evidenceCopy(suffix string) string {
 	if w.is(dbtest.SQLite) {
-		return "main." + w.Audit(w.Schema+"__"+table+suffix)
+		return "main." + w.Audit(w.Schema+"__orders"+suffix)
 	}
-	return w.Audit(w.Schema + "__" + table + suffix)
+	return w.Audit(w.Schema + "__orders" + suffix)
 }
 
 // evidenceOrders has five orders of 2024-05-30, of which the source, a file, lacks 4 and 5.
@@ -121,7 +121,7 @@ func TestVerifyCountsCopiesAgainstTheJournal(t *testing.T) {
 		w.evidenceOrders("")
 		w.policy(evidenceMove)
 		w.ok("apply")
-		copied := w.evidenceCopy("orders", "")
+		copied := w.evidenceCopy("")
 		w.ok("verify").wantText("2 rows, as the journal says")
 
 		w.exec("INSERT INTO {copy orders} (id, email) VALUES (9, 'planted')", "CREATE TABLE {audit spare} AS SELECT id, email FROM orders")

@@ -49,13 +49,14 @@ func (l *Ledger) readVersion(ctx context.Context, s db.Session) (version int, di
 func (l *Ledger) Migrate(ctx context.Context, s db.Session) (err error) {
 	const tries = 4
 	for try := 1; l.version < newest(s.Migrations()); try++ {
-		if err = l.migrate(ctx, s); err == nil {
+		switch err = l.migrate(ctx, s); {
+		case err == nil:
 			l.version = newest(s.Migrations())
-		} else if errors.Is(err, db.ErrDenied) {
+		case errors.Is(err, db.ErrDenied):
 			return fmt.Errorf("the audit schema %s cannot be made: %w; have an administrator create it and grant this user all rights in it", l.Schema, err)
-		} else if try == tries || ctx.Err() != nil || s.Broken() {
+		case try == tries || ctx.Err() != nil || s.Broken():
 			return fmt.Errorf("the audit schema %s cannot be made: %w", l.Schema, err)
-		} else {
+		default:
 			time.Sleep(time.Duration(try) * 100 * time.Millisecond)
 		}
 	}

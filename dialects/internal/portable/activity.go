@@ -27,7 +27,9 @@ func (s *Session) Marks(ctx context.Context, names []db.Name) (map[db.Name]db.Ac
 }
 
 // Digest implements db.Reader, for engines whose marks miss no write.
-func (s *Session) Digest(context.Context, *db.Table, db.Activity, bool) (string, error) { return "", nil }
+func (s *Session) Digest(context.Context, *db.Table, db.Activity, bool) (string, error) {
+	return "", nil
+}
 
 // Activity implements db.Reader.
 func (s *Session) Activity(ctx context.Context, t *db.Table, deep bool) (db.Activity, error) {

@@ -28,7 +28,7 @@ func SplitList(text string) []string {
 
 // Unquote takes the quotes off a name or a constant, if it has them.
 func Unquote(text string) string {
-	if len(text) < 2 || !strings.Contains("'\"`", text[:1]) || text[len(text)-1] != text[0] {
+	if len(text) < 2 || !strings.ContainsAny(text[:1], "'\"`") || text[len(text)-1] != text[0] {
 		return text
 	}
 	return strings.ReplaceAll(text[1:len(text)-1], text[:1]+text[:1], text[:1])

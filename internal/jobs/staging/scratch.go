@@ -66,8 +66,8 @@ func (f folder) clean(ctx context.Context, v *job.View, step result.Step) (job.T
 		return job.Task{}, err
 	}
 	forget := job.Once(func(ctx context.Context, tx db.Tx) error { return v.Ledger.ScratchGone(ctx, tx, load) })
-	kept := func(format string, args ...any) (job.Task, error) {
-		return job.Task{Step: job.Kept(step, "%s: %s", load.Scratch, fmt.Sprintf(format, args...))}, nil
+	kept := func(format string, args ...any) job.Task {
+		return job.Task{Step: job.Kept(step, "%s: %s", load.Scratch, fmt.Sprintf(format, args...))}
 	}
 	s, err := pipeline.OpenScratch(load)
 	switch {
@@ -88,14 +88,14 @@ func (f folder) clean(ctx context.Context, v *job.View, step result.Step) (job.T
 	case err != nil:
 		return job.Task{}, err
 	case load.GivenUp && pipeline.Survivor(load) != 0:
-		return kept("%s, but its command is still running", term.Ending())
+		return kept("%s, but its command is still running", term.Ending()), nil
 	case contents.Files == 0 && !load.GivenUp:
 		if !v.DryRun {
 			err = s.Remove()
 		}
 		return job.Task{Record: forget}, err
 	case !over || load.GivenUp && contents.LastWrite.After(v.Now.Add(-term.Quiet)):
-		return kept("%s", term)
+		return kept("%s", term), nil
 	}
 	step.Bytes, step.Reason = contents.Bytes, fmt.Sprintf("%s, with %s: %s", load.Scratch, words.Count(contents.Files, "file"), term.Ending())
 	if f.archive {

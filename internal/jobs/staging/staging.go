@@ -31,8 +31,7 @@ func Unit(target Target) job.Unit {
 		if err != nil {
 			return err
 		}
-		_, err = c.run(ctx, c.due)
-		return err
+		return c.run(ctx, c.due)
 	})
 }
 
@@ -75,9 +74,9 @@ type timing struct {
 	gate    job.Gate
 }
 
-// run reports whether the table is now empty or gone.
-func (c cleanup) run(ctx context.Context, when func(ctx context.Context, empty bool) (timing, error)) (clean bool, err error) {
-	err = c.v.Phase(ctx, c.action, func(step *result.Step) error {
+// run empties or drops the table, if when says that it is due.
+func (c cleanup) run(ctx context.Context, when func(ctx context.Context, empty bool) (timing, error)) error {
+	return c.v.Phase(ctx, c.action, func(step *result.Step) error {
 		empty := false
 		if c.action == result.ActionTruncate {
 			some, err := c.v.DB.Exists(ctx, db.Rows{Table: c.t})
@@ -92,7 +91,6 @@ func (c cleanup) run(ctx context.Context, when func(ctx context.Context, empty b
 		case !now.due:
 			return c.v.Submit(ctx, job.Task{Step: job.Kept(*step, "%s", now.evidence), Record: now.record})
 		case empty:
-			clean = true
 			return c.v.Submit(ctx, job.Task{Step: job.Kept(*step, "already empty"), Record: c.forget()})
 		}
 		task, err := c.plan(ctx, step, now)
@@ -100,12 +98,11 @@ func (c cleanup) run(ctx context.Context, when func(ctx context.Context, empty b
 			return err
 		}
 		done, err := c.v.Do(ctx, task)
-		if clean = err == nil && done.Status == result.StepDone && done.HeldRows == 0; !clean {
+		if err != nil || done.Status != result.StepDone || done.HeldRows > 0 {
 			return err
 		}
 		return c.v.Submit(ctx, job.Task{Record: c.forget()})
 	})
-	return clean, err
 }
 
 // forget lets go of the runs whose data is gone, and keeps a later load of the very same rows from looking as old as this one.
