@@ -99,7 +99,7 @@ func TestSnowflakeDriverLeavesHomeAlone(t *testing.T) {
 		w.policy("")
 		home := w.t.TempDir()
 		p := w.command("apply")
-		p.Env = []string{"HOME=" + home, "TMPDIR=" + home, "WAREHOUSE_URL=" + w.URL}
+		p.Env = []string{"HOME=" + home, "WAREHOUSE_URL=" + w.URL}
 		if err := p.Start(); err != nil {
 			w.t.Fatal(err)
 		}

@@ -16,8 +16,8 @@ var set []string
 func init() {
 	setDefault("SF_DISABLE_MINICORE", "true")
 	if _, err := os.Stat(filepath.Join(os.Getenv("HOME"), ".cache", "snowflake")); err != nil {
-		// The driver takes a folder that exists, and stores no token in one that others can read.
-		setDefault("SF_TEMPORARY_CREDENTIAL_CACHE_DIR", os.TempDir())
+		// On Linux the driver wants a folder that exists, two levels deep or more. This one can hold no token.
+		setDefault("SF_TEMPORARY_CREDENTIAL_CACHE_DIR", "/proc/self")
 	}
 }
 
