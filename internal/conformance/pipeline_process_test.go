@@ -121,7 +121,8 @@ func TestPipelinePeakMemory(t *testing.T) {
 		const size = 150 << 20
 		small := w.ok(pipelineShell("true")...).Load.PeakMemory
 		large := w.ok(pipelineShell("dd if=/dev/zero of=/dev/null count=1 bs=" + strconv.Itoa(size) + "; true")...).Load.PeakMemory
-		if small <= 0 || small >= size || large < size || large > 2*size {
+		// The kernel counts pages in batches, so its peak can fall a little short.
+		if small <= 0 || small >= size/2+size/4 || large < size-size/20 || large > 2*size {
 			w.t.Errorf("the peaks are %d and %d bytes, for nothing and for a buffer of %d", small, large, size)
 		}
 		w.wantCount("{audit pipeline_runs} WHERE peak_memory = "+strconv.FormatInt(large, 10), 1)
