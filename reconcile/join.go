@@ -56,32 +56,46 @@ func (r *reconciler) join(ctx context.Context) (f findings, err error) {
 	return f, err
 }
 
-// joinWalker stops when the landed copy is being reloaded, since the anti-join would then take live rows.
-type joinWalker struct {
-	db.Walker
+// reloadWatch notices that the landed copy is being reloaded, when the anti-join would take live rows.
+type reloadWatch struct {
 	r *reconciler
-	// recount is when counting again will have cost no more than a fifth of the time.
+	// recount is when a slow count will have cost no more than a fifth of the time.
 	recount time.Time
 }
 
-func (w *joinWalker) Window(ctx context.Context, n int) (db.Pred, error) {
-	window, err := w.Walker.Window(ctx, n)
-	if err != nil || window == nil || w.r.landed == 0 {
-		return window, err
+func (w *reloadWatch) check(ctx context.Context, from db.Reader) (err error) {
+	if w.r.landed == 0 {
+		return nil
 	}
 	rows, start := w.r.src.Rows.And(db.NotNull(w.r.src.Key...)), time.Now()
 	whole := false
 	if start.Before(w.recount) {
-		whole, err = w.r.v.DB.Exists(ctx, rows)
+		whole, err = from.Exists(ctx, rows)
 	} else {
 		var now int64
-		now, err = w.r.v.DB.Count(ctx, rows)
-		whole, w.recount = now*100 >= w.r.landed*99, time.Now().Add(4*time.Since(start))
+		now, err = from.Count(ctx, rows)
+		if whole = now*100 >= w.r.landed*99; time.Since(start) > *w.r.v.Limits.BatchTime/2 && !rows.Table.Has(db.TraitSetBased) {
+			w.recount = time.Now().Add(4 * time.Since(start))
+		}
 	}
 	if err == nil && !whole {
 		err = &db.Error{Kind: db.ErrChanged, Message: w.r.src.Name + " has lost rows since it was compared, as in a reload; the next run looks again"}
 	}
-	return window, err
+	return err
+}
+
+// watchedWalker looks before each batch too, so that a reload would have to begin and end within one to pass unseen.
+type watchedWalker struct {
+	db.Walker
+	watch reloadWatch
+}
+
+func (w *watchedWalker) Window(ctx context.Context, n int) (db.Pred, error) {
+	window, err := w.Walker.Window(ctx, n)
+	if err != nil || window == nil {
+		return window, err
+	}
+	return window, w.watch.check(ctx, w.watch.r.v.DB)
 }
 
 // asList fetches the keys of a selection that the warehouse made.

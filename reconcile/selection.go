@@ -117,12 +117,12 @@ func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bo
 		if trusted || err != nil {
 			return walker, err
 		}
-		return &joinWalker{Walker: walker, r: r}, nil
+		return &watchedWalker{Walker: walker, watch: reloadWatch{r: r}}, nil
 	}
 	op.Changes = func(window db.Pred) []job.Change { return changes(db.All(window, s.where)) }
 	if !trusted {
 		// If the landed copy is emptied for a reload, far more rows qualify than the guard allowed.
-		op.Limit = &s.rows
+		op.Limit, op.Premise = &s.rows, (&reloadWatch{r: r}).check
 	}
 }
 

@@ -128,6 +128,25 @@ func TestReconcileStopsWhenTheLandedCopyIsReloaded(t *testing.T) {
 	}, reconcileEngines...)
 }
 
+// The trigger stands for a reload that begins after the look before a batch.
+func TestReconcileRollsBackABatchThatMeetsAReload(t *testing.T) {
+	each(t, func(w *world) {
+		w.exec("CREATE TABLE orders (id int PRIMARY KEY)")
+		w.fill("orders", 200, "i")
+		w.exec("CREATE TABLE landed AS SELECT id FROM orders WHERE id % 20 <> 0")
+		w.policy("reconcile: [{tables: orders, source: warehouse, source_table: landed}]")
+		const reload = "DELETE FROM landed WHERE id > 100"
+		if w.is(dbtest.Postgres) {
+			w.exec("CREATE FUNCTION reload() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN "+reload+"; RETURN NULL; END'",
+				"CREATE TRIGGER reload AFTER DELETE ON orders FOR EACH ROW EXECUTE FUNCTION reload()")
+		} else {
+			w.exec("CREATE TRIGGER reload AFTER DELETE ON orders FOR EACH ROW BEGIN " + reload + "; END")
+		}
+		w.want(result.Busy, "apply").wantText("has lost rows")
+		w.wantCount("orders", 200)
+	}, reconcileEngines...)
+}
+
 func TestReconcileAsksTheSourceAgainBeforeEachBatch(t *testing.T) {
 	eachSource(t, func(w *world, s *dbtest.Server) {
 		shop := reconcileOrders(w, s, 200, "id <= 12")

@@ -103,6 +103,11 @@ func (r *running) batch(ctx context.Context, op job.RowOp, changes []job.Change)
 		if op.Limit != nil && r.step().Rows+counts[0] > *op.Limit {
 			return &db.Error{Kind: db.ErrChanged, Message: fmt.Sprintf("more than the planned %s now qualify, so the batch was rolled back; the next run looks again", words.Count(*op.Limit, "row"))}
 		}
+		if op.Premise != nil && counts[0] > 0 {
+			if err := op.Premise(ctx, tx); err != nil {
+				return err
+			}
+		}
 		if err := r.view.Pass(ctx, tx, &r.task); err != nil {
 			return err
 		}

@@ -82,6 +82,8 @@ type RowOp struct {
 	MaxBatch int
 	// Limit, if set, is the most rows that may change. A batch that would pass it is rolled back.
 	Limit *int64
+	// Premise, if set, is asked after a batch has changed rows. Its error rolls the batch back.
+	Premise func(context.Context, db.Reader) error
 }
 
 // Change is a statement of a batch.
