@@ -1,10 +1,8 @@
 package keys
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
-	"slices"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
@@ -111,98 +109,4 @@ func (l *List) Filter(n int, keep func([]Item) ([]bool, error)) (*List, error) {
 		}
 	}
 	return kept, nil
-}
-
-// order goes by the bytes of each value, which for most keys is the order of
-// their index. Neighbours in a batch are then neighbours on disk.
-type order []db.Column
-
-func (o order) compare(a, b db.Key) int {
-	for i := range o {
-		var x, y db.Value
-		x, a = a.Next()
-		y, b = b.Next()
-		if len(x) != len(y) && o[i].Class == db.Decimal {
-			return len(x) - len(y)
-		}
-		if c := bytes.Compare(x, y); c != 0 {
-			return c
-		}
-	}
-	return 0
-}
-
-// gathered is one part's findings, in memory.
-type gathered struct {
-	bytes []byte
-	items []Item
-}
-
-func (g *gathered) add(key db.Key) {
-	if n := len(g.items); n > 0 && bytes.Equal(g.items[n-1].Key, key) {
-		g.items[n-1].Rows++
-		return
-	}
-	if cap(g.bytes)-len(g.bytes) < len(key) {
-		g.bytes = make([]byte, 0, max(4*chunkBytes, len(key)))
-	}
-	g.bytes = append(g.bytes, key...)
-	g.items = append(g.items, Item{g.bytes[len(g.bytes)-len(key):], 1})
-}
-
-// sorted empties g into a list.
-func (g *gathered) sorted(s *Store, o order) (*List, error) {
-	slices.SortFunc(g.items, func(a, b Item) int { return o.compare(a.Key, b.Key) })
-	l := s.NewList()
-	for i, item := range g.items {
-		if i+1 < len(g.items) && bytes.Equal(g.items[i+1].Key, item.Key) {
-			g.items[i+1].Rows += item.Rows
-		} else if err := l.Append(item); err != nil {
-			return nil, err
-		}
-	}
-	g.items = g.items[:0]
-	return l, nil
-}
-
-// merge joins sorted lists through a heap of their first items.
-func merge(s *Store, o order, runs []*List) (*List, error) {
-	type head struct {
-		Item
-		cursor *Cursor
-	}
-	var heads []*head
-	for _, run := range runs {
-		c := run.Cursor()
-		if item, err := c.Next(); err != nil {
-			return nil, err
-		} else if item.Key != nil {
-			heads = append(heads, &head{item, c})
-		}
-	}
-	slices.SortFunc(heads, func(a, b *head) int { return o.compare(a.Key, b.Key) })
-	merged := s.NewList()
-	for len(heads) > 0 {
-		least := heads[0]
-		err := merged.Append(least.Item)
-		if err == nil {
-			least.Item, err = least.cursor.Next()
-		}
-		if err != nil {
-			return nil, err
-		}
-		if least.Key == nil {
-			heads[0], heads = heads[len(heads)-1], heads[:len(heads)-1]
-		}
-		for i, child := 0, 1; child < len(heads); i, child = child, 2*child+1 {
-			if child+1 < len(heads) && o.compare(heads[child+1].Key, heads[child].Key) < 0 {
-				child++
-			}
-			if o.compare(heads[i].Key, heads[child].Key) <= 0 {
-				break
-			}
-			heads[i], heads[child] = heads[child], heads[i]
-		}
-	}
-	return merged, nil
 }
