@@ -96,6 +96,22 @@ func TestARefusalStillReturnsWhatWasDone(t *testing.T) {
 	}
 }
 
+func TestVerifyFindsWhatApplyThenRemoves(t *testing.T) {
+	client, _ := open(t, housekeep.Config{})
+	if r, err := client.Verify(t.Context(), housekeep.VerifyOptions{}); !errors.Is(err, housekeep.ErrDue) {
+		t.Errorf("before apply: got %+v, %v", r, err)
+	}
+	if _, err := client.Apply(t.Context(), housekeep.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	if r, err := client.Verify(t.Context(), housekeep.VerifyOptions{}); err != nil || r.Status != result.OK {
+		t.Errorf("after apply: got %+v, %v", r, err)
+	}
+	if _, err := client.Verify(t.Context(), housekeep.VerifyOptions{Grace: "soon"}); !errors.Is(err, housekeep.ErrInvalid) {
+		t.Errorf("a wrong grace gave %v", err)
+	}
+}
+
 // signal is a log that tells when its first line is written.
 type signal struct {
 	once    sync.Once
