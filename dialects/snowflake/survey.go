@@ -69,6 +69,9 @@ func (s *session) Usage(ctx context.Context, since time.Time) (db.Usage, error) 
 	case err != nil || first.IsZero():
 		return db.Usage{Off: "ACCESS_HISTORY is empty; it needs Enterprise Edition"}, err
 	}
+	if share, err := s.share(ctx); err != nil || share != "" {
+		return db.Usage{Off: "the database is in share " + share + ", and ACCESS_HISTORY lacks what its consumers read"}, err
+	}
 	entries, err := s.Tables(ctx)
 	if err != nil {
 		return db.Usage{}, err
@@ -93,6 +96,16 @@ func (s *session) Usage(ctx context.Context, since time.Time) (db.Usage, error) 
 		return err
 	}, from, from, from)
 	return usage, err
+}
+
+// share names one through which other accounts may read the database, if there is any.
+func (s *session) share(ctx context.Context) (name string, err error) {
+	err = s.show(ctx, "SHOW GRANTS ON DATABASE "+s.Quote(s.database), func(row shown) {
+		if strings.HasSuffix(row["granted_to"], "SHARE") {
+			name = row["grantee_name"]
+		}
+	})
+	return name, err
 }
 
 // Locate notes when Time Travel and Fail-safe will have ended, and the table's id if the role can see it.

@@ -29,6 +29,7 @@ func (s *session) Literal(text string) string {
 
 func (s *session) ForUpdate() string        { return "" }
 func (s *session) CorrelatesAnywhere() bool { return false }
+func (s *session) ShowsCollations() bool    { return false }
 
 func (s *session) Exactly(ref string) string { return uncollated(ref) }
 

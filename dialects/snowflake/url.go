@@ -52,7 +52,7 @@ func known(name string) bool {
 // fixed are the session parameters that the dialect's SQL depends on, whatever the account's defaults.
 var fixed = map[string]string{
 	"TIMEZONE": "UTC", "AUTOCOMMIT": "true", "TRANSACTION_ABORT_ON_ERROR": "false", "QUOTED_IDENTIFIERS_IGNORE_CASE": "false",
-	"DATE_INPUT_FORMAT": "AUTO", "TIMESTAMP_INPUT_FORMAT": "AUTO", "MULTI_STATEMENT_COUNT": "1", "ABORT_DETACHED_QUERY": "true",
+	"DATE_INPUT_FORMAT": "AUTO", "TIME_INPUT_FORMAT": "AUTO", "TIMESTAMP_INPUT_FORMAT": "AUTO", "MULTI_STATEMENT_COUNT": "1", "ABORT_DETACHED_QUERY": "true",
 	// A result that was cut short would make the source's other rows look deleted.
 	"ROWS_PER_RESULTSET": "0",
 	"LOCK_TIMEOUT":       fmt.Sprint(loginLockTimeout), "QUERY_TAG": queryTag(db.Tag{}), "CLIENT_TELEMETRY_ENABLED": "false",

@@ -15,7 +15,7 @@ import (
 // document is a column as a VARIANT. Text that is not JSON is NULL.
 func document(ref string, c db.Column) string {
 	if c.Class == db.Text {
-		return "TRY_PARSE_JSON(" + ref + ")"
+		return "TRY_PARSE_JSON(" + uncollated(ref) + ")"
 	}
 	return ref + "::VARIANT"
 }
@@ -48,7 +48,7 @@ func (s *session) HasBuried(_ *portable.Q, ref string, f db.Field) string {
 	doc := document(ref, f.Column)
 	var places []string
 	if f.Column.Class == db.Text {
-		places = append(places, doc+" IS NULL AND "+contains(ref, f.Path[len(f.Path)-1:]))
+		places = append(places, doc+" IS NULL AND "+contains(uncollated(ref), f.Path[len(f.Path)-1:]))
 	}
 	for i := range f.Path {
 		above := s.get(doc, f.Path[:i]...)

@@ -50,6 +50,22 @@ func TestSnowflakeRetiresByAccessHistory(t *testing.T) {
 	})
 }
 
+func TestSnowflakeKeepsTheTablesOfASharedDatabase(t *testing.T) {
+	onStandIn(t, func(w *world) {
+		w.retireTables("sold")
+		w.Backing.Exec(w.t, "UPDATE sf.objects SET created = created - interval '300 days'")
+		snowflakeAccess(w, "base_objects_accessed", "PUBLIC.SOLD", "ANN", "", 200)
+		w.policy("retire: {tables: sold, mode: enforce}")
+		w.env = []string{"WAREHOUSE_URL=" + strings.TrimPrefix(snowflakeAs(w, "accountadmin"), "--warehouse=")}
+		w.retireList(result.OK).want("sold", inventory.Unused)
+
+		w.exec("GRANT USAGE ON DATABASE " + w.Name + " TO SHARE partners")
+		w.retireList(result.OK).want("sold", inventory.Unknown, "share PARTNERS")
+		w.ok("apply")
+		w.wantCount("sold", 2)
+	})
+}
+
 func TestSnowflakeRetiresAnExternalTable(t *testing.T) {
 	onStandIn(t, func(w *world) {
 		w.exec("CREATE EXTERNAL TABLE lake (id int)")

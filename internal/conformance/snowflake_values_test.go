@@ -78,6 +78,28 @@ func TestSnowflakeCollatedSourceKeepsOtherSpellings(t *testing.T) {
 	}, dbtest.Snowflake)
 }
 
+func TestSnowflakeCompactsExactlyWhereTheCatalogHidesACollation(t *testing.T) {
+	onStandIn(t, func(w *world) {
+		w.exec("CREATE TABLE changes (id int PRIMARY KEY, name varchar(9), seen date)")
+		w.Backing.Exec(w.t, "CREATE COLLATION sf.hidden FROM sf.ci", "ALTER TABLE changes ALTER name TYPE varchar(9) COLLATE sf.hidden")
+		w.exec("INSERT INTO changes VALUES (1, 'a', '2020-01-01'), (2, 'a', '2020-01-02'), (3, 'A', '2020-01-03')")
+		w.policy("retention: [{tables: changes, date_column: seen, compact: {key: [name], after: 1 day}}]")
+		w.ok("apply")
+		w.wantRows("SELECT id FROM changes ORDER BY id", "2", "3")
+	})
+}
+
+func TestSnowflakeRestoreRefusesACoarserTimestamp(t *testing.T) {
+	each(t, func(w *world) {
+		w.exec("CREATE TABLE orders (id int PRIMARY KEY, placed timestamp_ntz)", "CREATE TABLE landed AS SELECT 1 AS id",
+			"INSERT INTO orders VALUES (1, NULL), (2, '2020-01-01 00:00:00.123456')")
+		w.policy("reconcile: [{tables: orders, source: warehouse, source_table: landed}]")
+		w.ok("apply").wantStep("orders", result.ActionMoveOrphans, result.StepDone, 1)
+		w.exec("CREATE OR REPLACE TABLE orders (id int PRIMARY KEY, placed timestamp_ntz(3))")
+		w.want(result.Refused, "restore", "orders", "--apply").wantGuard("orders", result.GuardNarrowing)
+	}, dbtest.Snowflake)
+}
+
 func TestSnowflakeConditionsStayInTheirParentheses(t *testing.T) {
 	each(t, func(w *world) {
 		w.exec("CREATE TABLE visits (seen date, note varchar(9))", "INSERT INTO visits VALUES ('2020-01-01', ')'), ('2020-01-01', 'x'), ('2099-01-01', 'x')")

@@ -70,10 +70,11 @@ func (w *world) policy(rules string) {
 
 // types are the column types that engines spell differently.
 var types = map[dbtest.Engine]*strings.Replacer{
-	dbtest.Postgres:  strings.NewReplacer("{timestamp}", "timestamp", "{instant}", "timestamptz", "{json}", "jsonb", "{binary}", "bytea"),
-	dbtest.MySQL:     strings.NewReplacer("{timestamp}", "datetime(6)", "{instant}", "timestamp(6) NULL", "{json}", "json", "{binary}", "varbinary(255)"),
-	dbtest.SQLite:    strings.NewReplacer("{timestamp}", "datetime", "{instant}", "timestamp", "{json}", "json", "{binary}", "blob"),
-	dbtest.Snowflake: strings.NewReplacer("{timestamp}", "timestamp_ntz", "{instant}", "timestamp_ltz", "{json}", "variant", "{binary}", "binary"),
+	dbtest.Postgres: strings.NewReplacer("{timestamp}", "timestamp", "{instant}", "timestamptz", "{json}", "jsonb", "{binary}", "bytea"),
+	dbtest.MySQL:    strings.NewReplacer("{timestamp}", "datetime(6)", "{instant}", "timestamp(6) NULL", "{json}", "json", "{binary}", "varbinary(255)"),
+	dbtest.SQLite:   strings.NewReplacer("{timestamp}", "datetime", "{instant}", "timestamp", "{json}", "json", "{binary}", "blob"),
+	dbtest.Snowflake: strings.NewReplacer("{timestamp}", "timestamp_ntz", "{instant}", "timestamp_ltz", "{json}", "variant", "{binary}", "binary",
+		"GENERATED ALWAYS AS (", "AS (", ") STORED", ")"),
 }
 
 var auditTable = regexp.MustCompile(`\{(audit|copy) (\w+)\}`)

@@ -51,7 +51,7 @@ func (q *Q) undated(ref string, c db.Column) string {
 			return ref + " IS NULL"
 		}
 	case c.Format == db.ISO8601:
-		zero = fmt.Sprintf("%[1]s = '' OR %[1]s LIKE '0000-00-00%%'", ref)
+		zero = fmt.Sprintf("%[1]s = '' OR SUBSTR(%[1]s, 1, 10) = '0000-00-00'", ref)
 	case q.number(ref, c) == ref:
 		zero = ref + " = 0"
 	default:

@@ -49,6 +49,8 @@ type Syntax interface {
 	Window(q *Q, t *db.Table, w db.Window) string
 	// CorrelatesAnywhere is false if a correlated subquery may stand only beside AND.
 	CorrelatesAnywhere() bool
+	// ShowsCollations is false if text may be Loose although the catalog does not say so.
+	ShowsCollations() bool
 
 	// ZeroDate holds for a date that stands for none, and partly for one with a zero
 	// month or day as well. Both are empty where there are no such dates.

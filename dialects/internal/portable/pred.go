@@ -123,7 +123,7 @@ func (q *Q) related(t *db.Table, p db.Related) string {
 		}
 		tests = append(tests, left+" = "+right)
 		// Only the very same key replaces a row, whatever else its collation matches.
-		if outer.Loose && len(p.Later) > 0 {
+		if len(p.Later) > 0 && (outer.Loose || outer.Class == db.Text && !q.e.ShowsCollations()) {
 			tests = append(tests, q.e.Exactly(left)+" = "+q.e.Exactly(right))
 		}
 	}

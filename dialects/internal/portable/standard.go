@@ -32,6 +32,9 @@ func (s *Session) Comparable(ref string, _ db.Column) string { return ref }
 // Exactly implements Syntax.
 func (s *Session) Exactly(ref string) string { return ref }
 
+// ShowsCollations implements Syntax.
+func (s *Session) ShowsCollations() bool { return true }
+
 // Convert implements Syntax.
 func (s *Session) Convert(ref string, _, _ db.Column) string { return ref }
 

@@ -17,7 +17,8 @@ func (s *session) define(ts tokens, text string) []string {
 			return nil
 		case s.strict && ts.take("SCHEMA IF NOT EXISTS"):
 			// A new schema becomes the session's.
-			return []string{s.sql(whole), "SET search_path = " + s.object(ts)}
+			name := s.object(ts.object())
+			return []string{"CREATE SCHEMA IF NOT EXISTS " + name, "SET search_path = " + name}
 		case ts.take("STREAM"):
 			name := ts.object()
 			ts.take("ON TABLE")
@@ -50,6 +51,9 @@ func (s *session) grant(ts tokens) (statements []string) {
 	on := slices.IndexFunc(ts, func(t token) bool { return t.is("ON") })
 	privileges, ts := ts[:max(on, 0)].split(), ts[on+1:]
 	sort, name := ts.next().text, ts.object()
+	if ts.take("TO SHARE") {
+		return []string{"INSERT INTO sf.show_grants VALUES ('SHARE', " + quote(ts.at(0).text) + ")"}
+	}
 	ts.take("TO ROLE")
 	for _, p := range privileges {
 		statements = append(statements, fmt.Sprintf("INSERT INTO sf.grants VALUES (%s, %s, %s, '%s', %s)", quote(ts.at(0).text),
@@ -152,6 +156,8 @@ func (s *session) tableItem(table string, ts tokens) (column string, keys []stri
 			}
 		case ts.take("AUTOINCREMENT") || ts.take("IDENTITY"):
 			column += " DEFAULT nextval('sf.identity')"
+		case ts.take("AS"):
+			column += " GENERATED ALWAYS AS " + s.sql(tokens{ts.next()}) + " STORED"
 		case ts.take("COLLATE"):
 			ts.next()
 			column += " COLLATE sf.ci"
@@ -198,7 +204,7 @@ func (s *session) alterTable(name string, ts tokens) []string {
 // show reads one of the views in setup.sql.
 func (s *session) show(ts tokens) string {
 	var view []string
-	for len(ts) > 0 && !ts.at(0).is("IN", "LIKE") {
+	for len(ts) > 0 && !ts.at(0).is("IN", "LIKE", "ON") {
 		view = append(view, strings.ToLower(ts.next().text))
 	}
 	query := "SELECT * FROM sf.show_" + strings.Join(view, "_")

@@ -116,7 +116,8 @@ SELECT r.schema_name AS table_schema, r.name AS table_name, sf.shown(a.attname) 
   CASE WHEN t.typname IN ('numeric', 'int4', 'int8') THEN COALESCE((NULLIF(a.atttypmod, -1) - 4) >> 16, 38) END AS numeric_precision,
   CASE WHEN t.typname IN ('numeric', 'int4', 'int8') THEN COALESCE((NULLIF(a.atttypmod, -1) - 4) & 2047, 0) END AS numeric_scale,
   CASE WHEN t.typname LIKE 'time%' THEN COALESCE(NULLIF(a.atttypmod, -1), 9) END AS datetime_precision,
-  CASE WHEN a.attcollation = 'sf.ci'::regcollation THEN 'en-ci' END AS collation_name, 'NO'::text AS is_identity
+  CASE WHEN a.attcollation = 'sf.ci'::regcollation THEN 'en-ci' END AS collation_name, 'NO'::text AS is_identity,
+  CASE a.attgenerated WHEN '' THEN 'COLUMN' ELSE 'VIRTUAL_COLUMN' END AS kind
 FROM sf.relations r
 JOIN pg_attribute a ON a.attrelid = r.id AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type t ON t.oid = a.atttypid
@@ -168,6 +169,7 @@ FROM sf.keys k JOIN sf.relations r ON r.id = k.of JOIN sf.relations p ON p.id = 
   unnest(k.columns, COALESCE(k.parent_columns, (SELECT o.columns FROM sf.keys o WHERE o.of = k.parent AND o.parent IS NULL))) WITH ORDINALITY AS c (name, parent, n);
 CREATE VIEW sf.show_views AS SELECT name, schema_name, definition AS text, relkind = 'm' AS is_materialized FROM sf.relations WHERE sort = 'VIEW';
 CREATE VIEW sf.show_dynamic_tables AS SELECT name, schema_name, definition AS text FROM sf.relations WHERE sort = 'DYNAMIC';
+CREATE TABLE sf.show_grants (granted_to text, grantee_name text);
 CREATE TABLE sf.show_tasks (name text, schema_name text, definition text);
 CREATE VIEW sf.show_streams AS
 SELECT a.name, r.schema_name, concat_ws('.', sf.current_database(), r.schema_name, r.name) AS table_name

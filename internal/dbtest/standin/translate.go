@@ -76,7 +76,7 @@ func (tr *translator) dataType(ts *tokens) string {
 		return pg
 	}
 	size := ts.next()
-	if pg == "bytea" || pg == "sf.timestamp_tz" || strings.HasPrefix(strings.ToLower(pg), "time") && size.inner.at(0).text > "6" {
+	if pg == "bytea" || pg == "varchar" && len(size.inner.at(0).text) > 7 || pg == "sf.timestamp_tz" || strings.HasPrefix(strings.ToLower(pg), "time") && size.inner.at(0).text > "6" {
 		return pg
 	}
 	return pg + "(" + tr.sql(size.inner) + ")"
