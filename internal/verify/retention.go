@@ -226,6 +226,14 @@ func (r *ruled) over(ctx context.Context, rows db.Rows, budget db.Budget) (int64
 	if err != nil || edge == nil {
 		return 0, err
 	}
+	if op == db.Less {
+		// The edge itself is over the budget, and only a tie leaves that in doubt.
+		if tied, err := r.DB.Count(ctx, rows.And(db.Compare{Columns: order, Op: db.Equal, Key: edge})); err != nil {
+			return 0, err
+		} else if tied == 1 {
+			op = db.LessEq
+		}
+	}
 	return r.DB.Count(ctx, rows.And(db.Compare{Columns: order, Op: op, Key: edge}))
 }
 
