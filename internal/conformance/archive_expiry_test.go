@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/housekeep-sql/housekeep/internal/dbtest"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
@@ -80,7 +79,7 @@ func TestArchiveHidesWhatIsComputedFromAnExpiredValue(t *testing.T) {
 		archivePeopleRule(w, ", columns: {card: 100 days}")
 		w.ok("apply", night)
 		archiveWantDuck(w, "SELECT card, upper_card FROM {files} ORDER BY id", "NULL|NULL", "c2|C2")
-	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)
+	})
 }
 
 func TestArchiveKeep(t *testing.T) {

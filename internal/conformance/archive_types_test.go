@@ -171,7 +171,7 @@ func archiveUntouched(types [][]string) (set string) {
 
 func TestArchiveRestoresGeneratedAndNumberedColumns(t *testing.T) {
 	each(t, func(w *world) {
-		id := map[dbtest.Engine]string{dbtest.Postgres: "int GENERATED ALWAYS AS IDENTITY", dbtest.MySQL: "int AUTO_INCREMENT", dbtest.SQLite: "integer"}[w.Server.Engine]
+		id := map[dbtest.Engine]string{dbtest.Postgres: "int GENERATED ALWAYS AS IDENTITY", dbtest.MySQL: "int AUTO_INCREMENT", dbtest.SQLite: "integer", dbtest.Snowflake: "int AUTOINCREMENT"}[w.Server.Engine]
 		options, override := "", ""
 		if w.is(dbtest.Postgres) {
 			override = "OVERRIDING SYSTEM VALUE"
@@ -196,7 +196,7 @@ func TestArchiveRestoresGeneratedAndNumberedColumns(t *testing.T) {
 		w.ok("apply", night).wantStep("events", result.ActionArchive, result.StepDone, 2)
 		w.ok("restore", "events", "--where", "total > 0", "--apply").wantStep("events", result.ActionRestore, result.StepDone, 2)
 		w.wantRows(all, before...)
-	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)
+	})
 }
 
 func TestArchiveIsReadByDuckDB(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/housekeep-sql/housekeep/audit"
-	"github.com/housekeep-sql/housekeep/internal/dbtest"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
@@ -176,7 +175,7 @@ func TestAuditFindLooksInsideJSON(t *testing.T) {
 		if found := evidenceDecode[auditFound](w.ok("audit", "find", "--column", "doc.to.email", "--value-file", "subject.txt", "--table", "*")); len(found.Places) != 1 || found.Places[0].Rows != 1 {
 			w.t.Errorf("found %+v", found)
 		}
-	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)
+	})
 }
 
 func TestVerifyNoticesADamagedArchive(t *testing.T) {

@@ -103,7 +103,7 @@ func TestExpiryAndRedactReachGeneratedColumnsOfACopy(t *testing.T) {
 		w.wantRows("SELECT id, email, loud FROM {copy orders} WHERE id = 3", "3|NULL|NULL")
 		w.ok("apply", evidenceLater)
 		w.wantCount("{copy orders} WHERE email IS NULL AND loud IS NULL AND placed IS NOT NULL", 3)
-	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)
+	})
 }
 
 func TestRedactKeepsColumnsOutOfTheCopy(t *testing.T) {

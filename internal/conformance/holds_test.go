@@ -136,7 +136,7 @@ func TestHoldsKeepAFamilyTogether(t *testing.T) {
 		w.ok("plan").holdsWant("parents", result.ActionDeleteRows, result.StepPlanned, 1, 1).wantStep("children", "", result.StepPlanned, 1)
 		w.ok("apply").holdsWant("parents", result.ActionDeleteRows, result.StepDone, 1, 1)
 		w.wantRows("SELECT id FROM children ORDER BY id", "11", "12", "21", "22")
-	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)
+	})
 }
 
 // holdsMonths makes a table with a partition for each of the first three months of 2024, and two rows in each.

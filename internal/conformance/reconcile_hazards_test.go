@@ -46,7 +46,7 @@ func TestReconcileSparesARowThatLeftItsScope(t *testing.T) {
 		}
 		w.wantCount("orders", left)
 		w.wantCount("{copy orders} WHERE total = 0", 0)
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcileStopsWhenAColumnIsAddedInMidMove(t *testing.T) {
@@ -61,7 +61,7 @@ func TestReconcileStopsWhenAColumnIsAddedInMidMove(t *testing.T) {
 		w.ok("apply")
 		w.wantCount("{copy orders} WHERE note = 'precious'", left)
 		w.wantCount("{copy orders}", 8)
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcileMistypedColumnsMatchNothing(t *testing.T) {

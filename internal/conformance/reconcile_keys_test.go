@@ -15,18 +15,19 @@ var reconcileEngines = []dbtest.Engine{dbtest.Postgres, dbtest.MySQL, dbtest.SQL
 
 // reconcilePairs runs a test with every engine as the warehouse and every engine as its source.
 // Further servers of an engine are paired among themselves, and with all the rest only in a soak.
+// A short run pairs Snowflake only with itself.
 func reconcilePairs(t *testing.T, test func(w, shop *world)) {
 	first := func(s *dbtest.Server) bool { return s == dbtest.First(t, s.Engine) }
 	each(t, func(w *world) {
 		for _, s := range dbtest.Servers(t) {
-			if slices.Contains(reconcileEngines, s.Engine) && (soaking || first(s) == first(w.Server)) {
+			if (soaking || first(s) == first(w.Server)) && (!testing.Short() || s.Engine != dbtest.Snowflake && !w.is(dbtest.Snowflake) || s == w.Server) {
 				w.t.Run("from_"+s.Name, func(t *testing.T) {
 					w := newWorld(t, w.Server.NewDatabase(t))
 					test(w, w.source(s))
 				})
 			}
 		}
-	}, reconcileEngines...)
+	})
 }
 
 var (
@@ -37,6 +38,8 @@ var (
 			"{linguistic}", "varchar(40)", "{caseless}", "varchar(40) COLLATE utf8mb4_general_ci", "{enum}", "enum('s', 'm', 'l', 'xl')"),
 		dbtest.SQLite: strings.NewReplacer("{uuid}", "text", "{binary16}", "blob", "{unsigned}", "text", "{seconds}", "datetime",
 			"{exact}", "text", "{linguistic}", "text", "{caseless}", "text COLLATE NOCASE", "{enum}", "text"),
+		dbtest.Snowflake: strings.NewReplacer("{uuid}", "varchar(36)", "{binary16}", "binary(16)", "{unsigned}", "number(20)", "{seconds}", "timestamp_ntz(0)",
+			"{exact}", "varchar", "{linguistic}", "varchar", "{caseless}", "varchar COLLATE 'en-ci'", "{enum}", "varchar"),
 	}
 	reconcileHex = regexp.MustCompile(`x'([0-9a-f]*)'`)
 )
@@ -55,7 +58,7 @@ func (w *world) reconcileExec(statements ...string) {
 				w.exec("CREATE COLLATION IF NOT EXISTS caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
 			}
 			text = reconcileHex.ReplaceAllString(text, `'\x$1'`)
-		} else if w.is(dbtest.MySQL) {
+		} else if w.is(dbtest.MySQL) || w.is(dbtest.Snowflake) {
 			text = strings.ReplaceAll(text, `\`, `\\`)
 		}
 		w.exec(text)
@@ -179,14 +182,14 @@ func TestReconcileNativeUUIDsAgainstText(t *testing.T) {
 			w.t.Errorf("got %+v", *s.Keys)
 		}
 		w.wantRows("SELECT fate FROM {copy users}", "gone")
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcileTrailingSpacesOfChar(t *testing.T) {
 	each(t, func(w *world) {
 		shop := w.source(dbtest.First(w.t, dbtest.Postgres))
 		for name, types := range map[string][2]string{"codes": {"{exact}", "char(5)"}, "fixed": {"char(5)", "text"}} {
-			if w.is(dbtest.SQLite) && name == "fixed" {
+			if (w.is(dbtest.SQLite) || w.is(dbtest.Snowflake)) && name == "fixed" {
 				continue // its char(n) is plain text
 			}
 			reconcileKeyTable(w, name, types[0], map[string]string{"live": "'a  '; 'b'", "gone": "' a'"})
@@ -195,7 +198,7 @@ func TestReconcileTrailingSpacesOfChar(t *testing.T) {
 			w.ok("reconcile", name, "--source=shop", "--key=k0", "--apply")
 			w.wantRows("SELECT fate FROM {copy "+name+"}", "gone")
 		}
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcileOtherCharacterSets(t *testing.T) {
@@ -220,7 +223,7 @@ func TestReconcileZonelessTimestampsFollowThePolicy(t *testing.T) {
 		w.policy("timezone: Europe/Berlin\nreconcile: [{tables: ticks, source: shop, key: [k0]}]")
 		w.ok("apply").wantText("read as Europe/Berlin")
 		w.wantRows("SELECT fate FROM {copy ticks}", "gone")
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcileRefusesKeysThatMayBeMisread(t *testing.T) {

@@ -55,7 +55,8 @@ func TestReconcileLimitOnOrphans(t *testing.T) {
 func TestReconcileWantsAGeneratedKeyNamed(t *testing.T) {
 	each(t, func(w *world) {
 		reconcileShop(w, 10, "id = 1")
-		serial := map[dbtest.Engine]string{dbtest.Postgres: "serial PRIMARY KEY", dbtest.MySQL: "int AUTO_INCREMENT PRIMARY KEY", dbtest.SQLite: "integer PRIMARY KEY AUTOINCREMENT"}
+		serial := map[dbtest.Engine]string{dbtest.Postgres: "serial PRIMARY KEY", dbtest.MySQL: "int AUTO_INCREMENT PRIMARY KEY", dbtest.SQLite: "integer PRIMARY KEY AUTOINCREMENT",
+			dbtest.Snowflake: "int AUTOINCREMENT PRIMARY KEY"}
 		w.exec("CREATE TABLE numbered (id "+serial[w.Server.Engine]+")", "INSERT INTO numbered VALUES (1), (2)", "CREATE TABLE bare (id int)")
 		args := []string{"reconcile", "--source=shop", "--source-table=orders"}
 		w.want(result.Refused, append(args, "numbered")...).wantGuard("numbered", result.GuardSurrogateKey).wantText("--key id")
@@ -64,7 +65,7 @@ func TestReconcileWantsAGeneratedKeyNamed(t *testing.T) {
 		w.want(result.Failed, append(args, "bare", "--key=idd")...).wantText("no column idd", "id")
 		w.want(result.Failed, append(args, "bare", "--key=id", "--source-key=nope")...).wantText("in the source", "--source-key")
 		w.want(result.Failed, "reconcile", "bare", "--source=shop", "--key=id").wantText("in the source", "--source-table")
-	}, reconcileEngines...)
+	})
 }
 
 var goAheadLine = regexp.MustCompile(`(?i)go ahead(?: with)?: housekeep (.*)`)
@@ -131,7 +132,7 @@ func TestReconcileMaxRuntimeAndSleep(t *testing.T) {
 		w.wantCount("orders", 100-moved)
 		w.ok("apply").wantStep("orders", moveOrphans, result.StepDone, 10-moved)
 		w.wantCount("{copy orders}", 10)
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcileInParallel(t *testing.T) {
@@ -194,5 +195,5 @@ func TestReconcileKilledInALargeMove(t *testing.T) {
 		if spilled, _ := filepath.Glob(filepath.Join(w.dir, "housekeep-keys*")); spilled != nil {
 			w.t.Errorf("keys were left on disk: %s", spilled)
 		}
-	}, reconcileEngines...)
+	})
 }

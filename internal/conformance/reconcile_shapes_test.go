@@ -114,7 +114,7 @@ func TestReconcileTableThatReferencesItself(t *testing.T) {
 
 		shop.exec("DELETE FROM orders WHERE id = 8")
 		w.want(result.Refused, "apply").wantGuard("staff", result.GuardReferenced)
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcilePartitionedTable(t *testing.T) {
@@ -269,7 +269,7 @@ func TestReconcileClearsATagWhenTheKeyReturnsInAnotherCase(t *testing.T) {
 			w.t.Errorf("got %+v", *k)
 		}
 		w.wantRows("SELECT k0 FROM users WHERE gone = 1", "cy")
-	}, reconcileEngines...)
+	})
 }
 
 func TestReconcileMissingFor(t *testing.T) {

@@ -102,7 +102,7 @@ func TestReconcileWithinTheWarehouseAcrossTypes(t *testing.T) {
 			w.ok("reconcile", name, "--source=warehouse", "--source-table", name+"_landed", "--key=k0", "--apply")
 			w.wantRows("SELECT fate FROM {copy "+name+"}", "gone")
 		}
-	}, reconcileEngines...)
+	})
 }
 
 // reconcileSlowly starts a run of one-row batches, and returns during the pause after the first.
@@ -158,7 +158,7 @@ func TestReconcileAsksTheSourceAgainBeforeEachBatch(t *testing.T) {
 		if after := 200 - w.count("orders"); o.Status != result.OK || after > moved+1 || after == 12 {
 			w.t.Errorf("%d rows had moved when the keys came back, and %d in the end: %s", moved, after, o)
 		}
-	}, reconcileEngines...)
+	})
 }
 
 // reconcileFrayed is a URL for a database whose connections end once they have delivered so many bytes in all.

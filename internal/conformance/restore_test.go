@@ -168,7 +168,7 @@ func TestRestoreAcrossChangedColumns(t *testing.T) {
 		w.wantCount("orders", 99)
 		w.ok("restore", "orders", "--accept=narrowing", "--apply")
 		w.wantCount("orders WHERE id = 4 AND price = 1.2", 1)
-	}, reconcileEngines...)
+	})
 }
 
 func TestRestoreGivesALaterColumnItsDefault(t *testing.T) {

@@ -135,7 +135,7 @@ func TestRetentionBrokenJSONIsNotPassedOver(t *testing.T) {
 			w.t.Errorf("want a refusal or a failure: %s", o)
 		}
 		w.wantRows("SELECT doc, ip FROM orders", `{"email": "a|NULL`)
-	}, retentionEnforcing...)
+	})
 }
 
 func TestRetentionDuplicateJSONKeys(t *testing.T) {
@@ -144,7 +144,7 @@ func TestRetentionDuplicateJSONKeys(t *testing.T) {
 		retentionRules(w, "tables: orders, date_column: seen, columns: {doc.email: 3 days}")
 		w.ok("apply", night)
 		retentionWantJSON(w, "SELECT doc FROM orders", "{}")
-	}, retentionEnforcing...)
+	})
 }
 
 func TestRetentionKeepsOnUpdateTimestamps(t *testing.T) {

@@ -16,8 +16,12 @@ func TestRetentionReferenced(t *testing.T) {
 			"INSERT INTO orders VALUES (1, '2024-01-01'), (2, '2024-01-01'), (3, '2024-05-30')", "INSERT INTO items VALUES (1, 1), (2, 1), (3, 3)", "INSERT INTO notes VALUES (1, 1), (2, 3)")
 		const rule = "tables: orders, date_column: seen, keep: 30 days"
 		retentionRules(w, rule)
+		child := "items (ON DELETE CASCADE)"
+		if w.is(dbtest.Snowflake) {
+			child = "items" // it takes no action
+		}
 		for _, command := range []string{"plan", "apply"} {
-			w.want(result.Refused, command, night).wantGuard("orders", result.GuardReferenced).wantText("items (ON DELETE CASCADE)")
+			w.want(result.Refused, command, night).wantGuard("orders", result.GuardReferenced).wantText(child)
 		}
 		retentionIDs(w, "orders", "1 2 3")
 
@@ -33,7 +37,7 @@ func TestRetentionReferenced(t *testing.T) {
 		for table, ids := range map[string]string{"orders": "3", "items": "3", "notes": "2", "{copy orders}": "1", "{copy items}": "1 2", "{copy notes}": "1"} {
 			retentionIDs(w, table, ids)
 		}
-	}, retentionEnforcing...)
+	})
 }
 
 func TestRetentionChildrenExpireFirst(t *testing.T) {
@@ -51,7 +55,7 @@ func TestRetentionChildrenExpireFirst(t *testing.T) {
 		w.exec("UPDATE a_posts SET seen = '2024-01-01'")
 		w.want(result.Refused, "apply", night).wantGuard("a_posts", result.GuardReferenced).wantText("b_replies")
 		retentionIDs(w, "a_posts", "2")
-	}, retentionEnforcing...)
+	})
 }
 
 func TestRetentionTriggerSwallowsDeletes(t *testing.T) {

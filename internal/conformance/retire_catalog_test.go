@@ -40,7 +40,7 @@ func TestRetireSimilarNames(t *testing.T) {
 		if l := w.retireList(result.OK); len(l.Tables) != len(staying)+1 {
 			w.t.Errorf("want %d tables left: %s", len(staying)+1, l.outcome)
 		}
-	}, retireEngines...)
+	})
 }
 
 // A table keeps its triggers, sequences and partitions, and none of their names gets in a new table's way.

@@ -173,7 +173,7 @@ func TestStagingForeignKeys(t *testing.T) {
 		w.policy("staging: [{tables: stg_shared, kind: temporary, idle: T0}]")
 		w.want(result.Refused, "apply").wantGuard("stg_shared", result.GuardDependents)
 		w.wantCount("live", 2)
-	}, stagingKeyed...)
+	})
 }
 
 func TestStagingMethodDelete(t *testing.T) {

@@ -102,7 +102,7 @@ func TestVerifyChecksCapsCompactionAndReferences(t *testing.T) {
 		w.want(result.Due, "verify", night).wantStep("capped", "", result.StepDue, 3).wantStep("changes", "", result.StepDue, 4).wantStep("parents", "", result.StepDue, 4)
 		w.ok("apply", night)
 		w.ok("verify", night).wantText("1 old row kept as restored or referenced")
-	}, dbtest.Postgres, dbtest.MySQL, dbtest.SQLite)
+	})
 }
 
 func TestVerifyAllowsForPartitionsOnly(t *testing.T) {
