@@ -74,7 +74,11 @@ func (t *Trail) Find(ctx context.Context, s Search) ([]Place, error) {
 		return nil, err
 	}
 	all = slices.DeleteFunc(all, func(h ledger.Holding) bool { return t.w.Catalog.Own(h.Name) && !slices.Contains(unlisted, h.Name) })
-	if err := f.inTables(ctx, append(all, holdings...)); err != nil {
+	keys, err := t.w.Ledger.KeyHoldings(ctx, t.w)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.inTables(ctx, slices.Concat(all, holdings, keys)); err != nil {
 		return nil, err
 	}
 	if err := f.inArchives(ctx); err != nil {
@@ -183,7 +187,7 @@ func (f *finder) note(p Place, err error) {
 
 func kindOf(h ledger.Holding) PlaceKind {
 	switch {
-	case h.Copy != nil:
+	case h.Copy != nil || h.Keys:
 		return Copy
 	case h.Name.IsShadow() && !h.Name.Quarantined():
 		return Shadow

@@ -115,14 +115,14 @@ func (s *storyteller) rowsIn(t *db.Table) db.Rows {
 }
 
 func (s *storyteller) inLive(ctx context.Context) (err error) {
-	if s.Unseen = s.live == nil; s.Unseen {
+	if s.LiveUnknown = s.live == nil; s.LiveUnknown {
 		return nil
 	}
 	rows := s.rowsIn(s.live)
-	if s.Live, err = s.w.Count(ctx, rows); errors.Is(err, db.ErrDenied) {
-		s.Unseen = true
+	if s.LiveRows, err = s.w.Count(ctx, rows); errors.Is(err, db.ErrDenied) {
+		s.LiveUnknown = true
 		return nil
-	} else if err != nil || s.Live == 0 {
+	} else if err != nil || s.LiveRows == 0 {
 		return err
 	}
 	holds, err := s.w.Ledger.Holds(ctx, s.w)
@@ -283,7 +283,7 @@ func (s *storyteller) run(ctx context.Context, id string) (Run, error) {
 
 func (s *storyteller) uncopied(ctx context.Context) error {
 	const latest = 10
-	if s.Live > 0 || slices.ContainsFunc(s.Removals, func(r Removal) bool { return r.RestoredAt.IsZero() }) {
+	if s.LiveRows > 0 || slices.ContainsFunc(s.Removals, func(r Removal) bool { return r.RestoredAt.IsZero() }) {
 		return nil
 	}
 	entries := s.changes

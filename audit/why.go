@@ -21,11 +21,11 @@ type Question struct {
 type Story struct {
 	Table   string   `json:"table"`
 	Columns []string `json:"columns"`
-	// Live is how many the table has now, and Holds names the legal holds on them.
-	Live  int64    `json:"live_rows"`
-	Holds []string `json:"holds,omitempty"`
-	// Unseen is set when the table is gone or closed to this user, so that Live says nothing.
-	Unseen bool `json:"unseen,omitempty"`
+	// LiveRows is how many the table has now, and Holds names the legal holds on them.
+	LiveRows int64    `json:"live_rows"`
+	Holds    []string `json:"holds,omitempty"`
+	// LiveUnknown is set when the table is gone or closed to this user, so that LiveRows says nothing.
+	LiveUnknown bool `json:"live_unknown,omitempty"`
 	// Removals are in the order that they happened.
 	Removals []Removal `json:"removals"`
 	// Uncopied is set when nothing else accounts for the row. It has the latest steps

@@ -76,7 +76,7 @@ type retentionLongest time.Duration
 
 func (l *retentionLongest) note(b *bench, m measure) {
 	for _, s := range b.result(m).Steps {
-		*l = max(*l, retentionLongest(s.LongestBatch*float64(time.Second)))
+		*l = max(*l, retentionLongest(s.LongestBatchSeconds*float64(time.Second)))
 	}
 }
 

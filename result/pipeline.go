@@ -48,9 +48,9 @@ type Load struct {
 	Shadows map[string]string `json:"shadows,omitempty"`
 
 	// The rest is known only of a command that housekeep ran itself.
-	Scratch    string `json:"scratch,omitempty"`
-	ExitCode   *int   `json:"exit_code,omitempty"`
-	PeakMemory int64  `json:"peak_memory_bytes,omitempty"`
+	Scratch         string `json:"scratch,omitempty"`
+	ExitCode        *int   `json:"exit_code,omitempty"`
+	PeakMemoryBytes int64  `json:"peak_memory_bytes,omitempty"`
 	// Leftovers counts the processes that outlived the command.
 	Leftovers int `json:"leftover_processes,omitempty"`
 }

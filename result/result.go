@@ -48,29 +48,28 @@ type Step struct {
 	// Holds names the legal holds that kept HeldRows rows from the step.
 	Holds    []string `json:"holds,omitempty"`
 	HeldRows int64    `json:"held_rows,omitempty"`
-	// Oldest is the earliest date that verify found. Overdue is how many seconds
+	// Oldest is the earliest date that verify found. OverdueSeconds is how long
 	// the oldest row or value that no hold keeps is past its cutoff.
-	Oldest  time.Time `json:"oldest,omitzero"`
-	Overdue float64   `json:"overdue_seconds,omitempty"`
+	Oldest         time.Time `json:"oldest,omitzero"`
+	OverdueSeconds float64   `json:"overdue_seconds,omitempty"`
 	// Archive is the folder or S3 URL of the files that the step wrote, read or changed.
 	Archive string `json:"archive,omitempty"`
 	// ArchiveFiles counts those that it added, rewrote or removed.
 	ArchiveFiles int `json:"archive_files,omitempty"`
-	// Undated counts rows that never expire because their date is NULL or zero.
-	Undated int64    `json:"undated_rows,omitempty"`
-	Keys    *Keys    `json:"keys,omitempty"`
-	Hazards []Hazard `json:"hazards,omitempty"`
+	// UndatedRows counts rows that never expire because their date is NULL or zero.
+	UndatedRows int64    `json:"undated_rows,omitempty"`
+	Keys        *Keys    `json:"keys,omitempty"`
+	Hazards     []Hazard `json:"hazards,omitempty"`
 	// Guard names what refused the step, and Override what to type to go ahead.
 	Guard    Guard  `json:"guard,omitempty"`
 	Override string `json:"override,omitempty"`
 	// Accepted lists the guards that would have refused, had they not been overridden.
-	Accepted []Guard  `json:"accepted,omitempty"`
-	Error    string   `json:"error,omitempty"`
-	SQL      []string `json:"sql,omitempty"`
-	Batches  int64    `json:"batches,omitempty"`
-	// LongestBatch and Seconds are in seconds.
-	LongestBatch float64 `json:"longest_batch_seconds,omitempty"`
-	Seconds      float64 `json:"seconds,omitempty"`
+	Accepted            []Guard  `json:"accepted,omitempty"`
+	Error               string   `json:"error,omitempty"`
+	SQL                 []string `json:"sql,omitempty"`
+	Batches             int64    `json:"batches,omitempty"`
+	LongestBatchSeconds float64  `json:"longest_batch_seconds,omitempty"`
+	Seconds             float64  `json:"seconds,omitempty"`
 }
 
 // Keys is what a comparison with the source found. The first five counts

@@ -44,8 +44,8 @@ func printStory(w io.Writer, s audit.Story) error {
 			g.Row(stamp(r.RestoredAt)+" UTC", "restored"+byRun(r.RestoredBy))
 		}
 	}
-	now := fmt.Sprintf("%s has %s with this %s now", s.Table, words.Count(s.Live, "row"), strings.Join(s.Columns, ", "))
-	if s.Unseen {
+	now := fmt.Sprintf("%s has %s with this %s now", s.Table, words.Count(s.LiveRows, "row"), strings.Join(s.Columns, ", "))
+	if s.LiveUnknown {
 		now = s.Table + " itself is gone, or closed to this user"
 	} else if s.Holds != nil {
 		now += ", under hold " + words.Some(s.Holds)

@@ -73,8 +73,8 @@ func loadFacts(l result.Load, zone *time.Location) string {
 	if l.ExitCode != nil && *l.ExitCode != 0 {
 		facts = append(facts, fmt.Sprint("exit status ", *l.ExitCode))
 	}
-	if l.PeakMemory > 0 {
-		facts = append(facts, "peak memory "+words.Bytes(l.PeakMemory))
+	if l.PeakMemoryBytes > 0 {
+		facts = append(facts, "peak memory "+words.Bytes(l.PeakMemoryBytes))
 	}
 	if l.Leftovers > 0 {
 		facts = append(facts, fmt.Sprint(l.Leftovers, " of its processes outlived it"))

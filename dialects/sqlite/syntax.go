@@ -51,7 +51,7 @@ func (s *session) Shown(ref string, _ db.Column) string {
 
 // Comparable makes text of a column without an affinity, where 1 and '1' would differ.
 func (s *session) Comparable(ref string, c db.Column) string {
-	if c.Class == db.Text && c.CopyType == "" {
+	if typ, _ := declared(c); c.Class == db.Text && typ == "" {
 		return "CAST(" + ref + " AS TEXT)"
 	}
 	return ref

@@ -56,18 +56,20 @@ func (s *session) Carried(q *portable.Q, c db.Column, v db.Value) string {
 	return q.Arg(string(v))
 }
 
-// Imported gives a condition the column's affinity, by which 1 = '1'.
+// Imported gives a condition the column's collation and its affinity, by which 1 = '1'.
 func (s *session) Imported(ref string, c db.Column, stored bool) string {
+	typ, collation := declared(c)
 	switch {
 	case stored:
+		return ref
 	case c.Class.IsNumber():
-		return "CAST(" + ref + " AS NUMERIC)"
+		ref = "CAST(" + ref + " AS NUMERIC)"
 	case c.Class == db.Float:
-		return "CAST(" + ref + " AS REAL)"
-	case c.Class == db.Text && c.CopyType != "":
-		return "CAST(" + ref + " AS TEXT)"
+		ref = "CAST(" + ref + " AS REAL)"
+	case c.Class == db.Text && typ != "":
+		ref = "CAST(" + ref + " AS TEXT)"
 	}
-	return ref
+	return ref + collation
 }
 
 // MaxValues is low because the driver searches the whole list for each value.

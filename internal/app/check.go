@@ -9,6 +9,8 @@ import (
 
 	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/jobs/staging"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/source"
 	"github.com/housekeep-sql/housekeep/result"
@@ -18,7 +20,7 @@ import (
 type Checked struct {
 	*result.Result
 	// Tables is how many the rules cover.
-	Tables int `json:"tables"`
+	Tables int `json:"table_count"`
 	// Grants are for an administrator of the warehouse to run.
 	Grants []string `json:"grants"`
 }
@@ -60,7 +62,12 @@ func (a *App) Check(ctx context.Context) Checked {
 	blind, n := *a, &night{}
 	blind.checking = true
 	var stopped error
-	c.Result, stopped = blind.execute(ctx, Options{}, command{name: checkName, check: n.check, work: n.work})
+	c.Result, stopped = blind.execute(ctx, Options{}, command{name: checkName, check: n.check, work: func(ctx context.Context, r *run) error {
+		if err := n.work(ctx, r); err != nil {
+			return err
+		}
+		return n.checkLoads(ctx)
+	}})
 	if stopped != nil && !errors.Is(stopped, db.ErrDenied) {
 		return c
 	}
@@ -72,6 +79,22 @@ func (a *App) Check(ctx context.Context) Checked {
 		c.Status = result.Failed
 	}
 	return c
+}
+
+// checkLoads tries the keys that only a pipeline's run would use.
+func (n *night) checkLoads(ctx context.Context) error {
+	var units []job.Unit
+	for _, rule := range n.Policy.Staging {
+		if _, err := n.warehouse.modelOf(rule); err != nil {
+			units = append(units, staleUnit(policy.Stale{Job: result.JobStaging, Rule: rule.Rule, Table: rule.Tables[0].Name(n.warehouse.Naming()), Problem: err}))
+		}
+	}
+	for _, t := range n.rules.Staging {
+		if isSwapped(t) || t.Rule.Validate != nil && !t.Table.IsShadow() {
+			units = append(units, staging.Check(t))
+		}
+	}
+	return n.do(ctx, units, job.ChildrenFirst)
 }
 
 // checkArchive tries only the URL, since a check writes nothing.

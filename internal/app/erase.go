@@ -25,6 +25,8 @@ type erasing struct {
 	erase.Request
 	table db.Pattern
 	name  db.Name
+	// generated are the columns of that kind which the condition reads.
+	generated []string
 }
 
 func (e *erasing) check(ctx context.Context, r *run) (err error) {
@@ -40,6 +42,11 @@ func (e *erasing) check(ctx context.Context, r *run) (err error) {
 	if columns == nil {
 		if kept, _, _ := w.Ledger.Remains(ctx, w, e.name); kept != nil {
 			columns = kept.Columns
+		}
+	}
+	for _, c := range columns {
+		if c.Generated && e.Where.Reads(c.Name) {
+			e.generated = append(e.generated, c.Name)
 		}
 	}
 	if repeats(e.Reason+"\n"+r.Note, e.Where, append(db.Names(columns), e.name.Table)) {
@@ -92,9 +99,22 @@ func (e *erasing) work(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
+	reader, err := r.exec.Reader(ctx)
+	if err != nil {
+		return err
+	}
+	keys, err := r.warehouse.Ledger.KeyHoldings(ctx, reader)
+	if err != nil {
+		return err
+	}
 	var units []job.Unit
-	for _, h := range holdings {
-		units = append(units, e.Unit(h))
+	for _, h := range append(holdings, keys...) {
+		if h.Of == e.name {
+			units = append(units, e.Unit(h))
+		}
+	}
+	for _, column := range e.generated {
+		r.exec.Warn(fmt.Sprintf("the condition reads the generated column %s, which a copy loses when another column expires or is redacted; erase by the columns that it is computed from too", column))
 	}
 	for _, h := range e.shadows(r.warehouse) {
 		units = append(units, e.Unit(h), e.ArchiveUnit(h.Name))
@@ -105,8 +125,7 @@ func (e *erasing) work(ctx context.Context, r *run) error {
 	if len(r.exec.Steps()) == 0 {
 		r.exec.Warn("housekeep keeps no copy or archive of " + e.name.String())
 	}
-	reader, err := r.exec.Reader(ctx)
-	if err != nil {
+	if reader, err = r.exec.Reader(ctx); err != nil {
 		return err
 	}
 	// This is a courtesy, so a table that is gone or closed to this user is no failure.

@@ -49,6 +49,9 @@ func (a *App) AddHold(ctx context.Context, table db.Pattern, where db.Raw, reaso
 	if err := patiently(ctx, func() error { return w.aimHold(ctx, &state, table) }); err != nil {
 		return state, err
 	}
+	if state.Where.HasSubquery() {
+		state.Warnings = append(state.Warnings, "the condition has a subquery, which is run again each time; if a rule or a load removes the rows that it reads, the hold lets go, so hold that table too")
+	}
 	step := result.Step{Action: result.ActionAddHold, Table: state.Table, Holds: []string{state.ID}}
 	err = a.sign(ctx, w, "hold add", step, reason, func(tx db.Tx, by ledger.Signature) error {
 		state.Added = by
@@ -261,7 +264,22 @@ func (a *App) ReleaseHold(ctx context.Context, id, reason string) (state HoldSta
 		state.Released = by
 		return w.Ledger.ReleaseHold(ctx, tx, state.Hold)
 	})
+	if err == nil && w.leavesCopies(ctx, state.Hold) {
+		state.Warnings = append(state.Warnings, fmt.Sprintf(`%s is gone, and no hold covers its copies and archives now; if it was renamed, they keep the old name, so add a hold for that before the next apply`, state.Table))
+	}
 	return state, err
+}
+
+// leavesCopies reports whether a released hold was the last on the copies of a table that has gone. It is a courtesy, and cannot fail.
+func (w *Warehouse) leavesCopies(ctx context.Context, released ledger.Hold) bool {
+	pattern, err := db.ParsePattern(released.Target.Pattern)
+	if err != nil || released.Target.Columns == nil || w.liveTables(pattern.Matcher(w.Naming())) != nil {
+		return false
+	}
+	name := pattern.Name(w.Naming())
+	kept, _ := w.KeptTables(ctx)
+	holds, err := w.Ledger.Holds(ctx, w)
+	return err == nil && slices.Contains(kept, name) && !slices.ContainsFunc(holds.Active, func(p ledger.Placed) bool { return p.Matches(name) })
 }
 
 // ListHolds lists the active holds, or all.

@@ -107,6 +107,15 @@ func (l *loading) beat(ctx context.Context, span time.Duration) {
 	l.heart = pipeline.Pulse{Ledger: l.warehouse.Ledger, Connect: connect, Log: l.log, RunID: l.load.RunID, Span: span}.Start(ctx)
 }
 
+// keep applies the --keep of a command that is otherwise a repeat.
+func (l *loading) keep(ctx context.Context, keep string) error {
+	if keep == "" || keep == l.load.Keep {
+		return nil
+	}
+	l.load.Keep = keep
+	return l.exec.Note(ctx, func(ctx context.Context, tx db.Tx) error { return l.warehouse.Ledger.KeepLoad(ctx, tx, l.load) })
+}
+
 // endLoad ends a run, and gives it a claim on its tables unless it never got to write to them. It reports false if another has ended it.
 func (n *night) endLoad(ctx context.Context, was, ended ledger.Load) (won bool, err error) {
 	var claims []ledger.Claim
@@ -132,8 +141,8 @@ func (n *night) giveUp(ctx context.Context, lapsed ledger.Load) error {
 }
 
 // judges reports a run of the named pipeline, or without a name, any run that is not another policy's to judge.
-func (n *night) judges(name string, l ledger.Load) bool {
-	return l.Pipeline == name || name == "" && (!l.HasRules() || slices.Contains(n.Policy.Pipelines(), l.Pipeline))
+func (a *App) judges(name string, l ledger.Load) bool {
+	return l.Pipeline == name || name == "" && (!l.HasRules() || slices.Contains(a.Policy.Pipelines(), l.Pipeline))
 }
 
 // sweep gives up the lapsed runs whose time is over, and forgets claims on tables that are gone. An empty name is every pipeline.

@@ -207,6 +207,9 @@ func (b *beginning) resume(ctx context.Context, ttl time.Duration) error {
 		b.load.LeaseUntil = until
 	}
 	err := b.renew(ctx, until)
+	if err == nil {
+		err = b.keep(ctx, b.Keep)
+	}
 	if b.ready = err == nil; b.ready {
 		b.exec.Warn(pipeline.Label(b.load) + " had already begun; its lease is renewed, and its tables are left as they are")
 		b.load.Shadows = b.shadows()

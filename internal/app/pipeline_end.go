@@ -136,7 +136,7 @@ func (e *ending) work(ctx context.Context, _ *run) error {
 func (e *ending) conclude(ctx context.Context) error {
 	was, ended := e.load, e.load
 	ended.Status, ended.Reason, ended.GivenUp, ended.Keep = e.outcome.Status, e.outcome.Reason, false, cmp.Or(e.outcome.Keep, was.Keep)
-	ended.ExitCode, ended.PeakMemory, ended.Leftovers = e.outcome.ExitCode, e.outcome.PeakMemory, e.outcome.Leftovers
+	ended.ExitCode, ended.PeakMemoryBytes, ended.Leftovers = e.outcome.ExitCode, e.outcome.PeakMemoryBytes, e.outcome.Leftovers
 	var verdict error
 	switch succeeded := ended.Status == result.LoadSuccess; {
 	case was.GivenUp && (succeeded || e.wrapper):
@@ -145,7 +145,7 @@ func (e *ending) conclude(ctx context.Context) error {
 	case !was.Open() && succeeded && was.Status != result.LoadSuccess:
 		return fmt.Errorf("%s has already ended, as %s: %s", pipeline.Label(was), was.Status, was.Reason)
 	case !was.Open():
-		return nil
+		return e.keep(ctx, e.outcome.Keep)
 	case succeeded:
 		var stop bool
 		if stop, verdict = e.publish(ctx, &ended); stop {

@@ -17,7 +17,10 @@ func (b *beginning) prepare(ctx context.Context) (ready bool, err error) {
 	if err := b.await(ctx); err != nil || b.load.Status == result.LoadRunning {
 		return err == nil, err
 	}
-	stale := true
+	if ok, err := b.rehearse(ctx); !ok {
+		return false, err
+	}
+	stale := false
 	for _, phase := range []func() ([]job.Unit, error){b.cleanings, b.creations, b.newShadows, b.clearings} {
 		if stale {
 			if _, err := b.refresh(ctx); err != nil {
@@ -51,6 +54,23 @@ func (b *beginning) prepare(ctx context.Context) (ready bool, err error) {
 	return err == nil, err
 }
 
+// rehearse looks for any obstacle before the first table is cleared.
+func (b *beginning) rehearse(ctx context.Context) (ok bool, err error) {
+	if _, err := b.refresh(ctx); err != nil {
+		return false, err
+	}
+	cleanings, _ := b.cleanings()
+	shadows, _ := b.newShadows()
+	clearings, _ := b.clearings()
+	if _, err := b.creations(); err != nil {
+		return false, err
+	}
+	if units := slices.Concat(cleanings, shadows, clearings); len(units) > 1 && len(units) > len(shadows) {
+		return b.phase(ctx, staging.Rehearse(units))
+	}
+	return true, nil
+}
+
 func (b *beginning) cleanings() (units []job.Unit, _ error) {
 	for _, t := range b.targetsOf(b.Pipeline) {
 		if t.Rule.OnStart == policy.CleanOnStart || t.Table.IsShadow() {
@@ -69,21 +89,30 @@ func (b *beginning) creations() (units []job.Unit, _ error) {
 		}
 		switch rule := b.Policy.Staging[i]; {
 		case s.Absent && rule.Creates():
-			var model db.Entry
-			if !rule.Like.IsZero() {
-				var err error
-				if model, err = b.warehouse.Catalog.Find(rule.Like); err != nil {
-					return nil, fmt.Errorf("%s: like: %w", rule.At, err)
-				} else if model.Kind != db.KindTable {
-					return nil, fmt.Errorf("%s: like: %s is not a table; name one, or use create", rule.At, model.Name)
-				}
+			model, err := b.warehouse.modelOf(rule)
+			if err != nil {
+				return nil, err
 			}
-			units = append(units, staging.Create(staging.Target{Table: s.Table, Rule: rule, Named: true}, model.Name))
+			units = append(units, staging.Create(staging.Target{Table: s.Table, Rule: rule, Named: true}, model))
 		case !s.Absent || rule.OnStart == policy.SwapOnStart:
 			return nil, fmt.Errorf("%s: %w", rule.At, s.Problem)
 		}
 	}
 	return units, nil
+}
+
+// modelOf is the table that a rule's like names, if it has one.
+func (w *Warehouse) modelOf(rule policy.Staging) (db.Name, error) {
+	if rule.Like.IsZero() {
+		return db.Name{}, nil
+	}
+	model, err := w.Catalog.Find(rule.Like)
+	if err != nil {
+		err = fmt.Errorf("%s: like: %w", rule.At, err)
+	} else if model.Kind != db.KindTable {
+		err = fmt.Errorf("%s: like: %s is not a table; name one, or use create", rule.At, model.Name)
+	}
+	return model.Name, err
 }
 
 func (b *beginning) newShadows() (units []job.Unit, _ error) {

@@ -198,7 +198,7 @@ func environment(load ledger.Load) []string {
 
 // judge fails a command whose work may have been cut short by stopping what it left behind.
 func (q RunRequest) judge(exit child.Exit) (outcome result.Load, problem error) {
-	outcome = result.Load{ExitCode: &exit.Code, PeakMemory: exit.PeakMemory, Leftovers: exit.Left}
+	outcome = result.Load{ExitCode: &exit.Code, PeakMemoryBytes: exit.PeakMemoryBytes, Leftovers: exit.Left}
 	switch {
 	case exit.Survivors > 0:
 		problem = fmt.Errorf("%d of the command's processes outlived it, and could not be stopped", exit.Survivors)

@@ -101,11 +101,12 @@ func (s *restoring) work(ctx context.Context, r *run) error {
 		return nil
 	}
 	var units []job.Unit
-	s.Tables = slices.SortedFunc(maps.Keys(s.copies), db.Name.Compare)
-	for _, name := range s.Tables {
+	copied, archived := slices.SortedFunc(maps.Keys(s.copies), db.Name.Compare), slices.SortedFunc(maps.Keys(s.archived), db.Name.Compare)
+	s.Tables = slices.Concat(copied, archived)
+	for _, name := range copied {
 		units = append(units, restore.Unit(s.copies[name], s.Request))
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(s.archived), db.Name.Compare) {
+	for _, name := range archived {
 		units = append(units, restore.ArchiveUnit(name, s.Request))
 	}
 	return r.do(ctx, units, job.ParentsFirst)

@@ -43,7 +43,7 @@ func (r *run) terms(c *inventory.Case, inv *inventory.Inventory, ruled func(db.N
 	} else if c.ByPolicy {
 		terms.Stay = "the policy no longer retires it"
 	}
-	if r.override(&terms.Rule); r.shared.Excluded(c.Table) {
+	if r.override(&terms.Rule); r.shared.Excluded(c.Table) || policy.Covering(rule.Exclude, nil, r.warehouse.Catalog.Naming)(c.Table) {
 		terms.Stay = "the policy excludes it"
 	} else if inv.Problems != nil {
 		terms.Stay = "some evidence could not be read"
@@ -217,7 +217,7 @@ func (s *retiring) units(r *run, inv *inventory.Inventory) (units []job.Unit, _ 
 			last = c
 		}
 		if claimed = claimed || c.Claims(); retire.Pending(c) {
-			units = append(units, retire.Continue(c, retire.Terms{Rule: rule.Rule, Archive: rule.Archive}))
+			units = append(units, retire.Continue(c, retire.Terms{Rule: rule.Rule, Archive: rule.Archive, Quarantine: s.Quarantine}))
 		}
 	}
 	live := slices.IndexFunc(inv.Tables, func(t *inventory.Table) bool { return t.Verdict != inventory.Quarantined })

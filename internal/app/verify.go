@@ -10,6 +10,7 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
 	"github.com/housekeep-sql/housekeep/internal/policy"
 	"github.com/housekeep-sql/housekeep/internal/verify"
 	"github.com/housekeep-sql/housekeep/internal/words"
@@ -71,7 +72,7 @@ func (a *App) verify(ctx context.Context, o VerifyOptions, f Filter) (*result.Re
 	if err := v.start(ctx); err != nil {
 		return nil, err
 	}
-	for _, part := range []func(context.Context) error{v.live, v.kept, v.holds, v.more} {
+	for _, part := range []func(context.Context) error{v.live, v.scratch, v.kept, v.holds, v.more} {
 		if err := cmp.Or(part(ctx), context.Cause(ctx)); err != nil {
 			return nil, err
 		}
@@ -149,8 +150,31 @@ func (v *verifying) live(ctx context.Context) error {
 	return nil
 }
 
+// scratch checks the folders of the policy's pipelines.
+func (v *verifying) scratch(ctx context.Context) error {
+	if !v.filter.job(result.JobStaging) || v.filter.Tables != nil || v.filter.Rules != nil {
+		return nil
+	}
+	loads, err := v.Ledger.WithScratch(ctx, v.w)
+	if err != nil {
+		return err
+	}
+	for _, l := range loads {
+		if v.judges("", l) {
+			v.Scratch(ctx, l, pipeline.ScratchAfter(v.Policy, l.Pipeline))
+		}
+	}
+	return v.Bundles(ctx, archive.NewShelf(v.Policy.Archive))
+}
+
 // follows reports whether the filter picks a table's copies.
 func (v *verifying) follows(of db.Name) bool {
+	// A staging table that was archived may since have been dropped.
+	if slices.ContainsFunc(v.Policy.Staging, func(r policy.Staging) bool {
+		return of != db.Name{} && policy.Covering(r.Tables, r.Exclude, v.w.Naming())(of) && v.filter.job(result.JobStaging) && v.picked(of) && v.filter.rule(r.Rule)
+	}) {
+		return true
+	}
 	if v.filter.Rules == nil {
 		return v.picked(of) && (v.filter.job(result.JobRetention) || v.filter.job(result.JobReconcile))
 	}

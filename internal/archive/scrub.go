@@ -70,7 +70,8 @@ func NewScrub(a ledger.Archive, rule ledger.Expiry, now time.Time) (s *Scrub, er
 		s.fields = append(s.fields, e)
 	}
 	for i, c := range columns {
-		if c.Generated && i != s.date {
+		// One that the rule's where reads is a field of its own, and goes last.
+		if c.Generated && i != s.date && !rule.Where.Reads(c.Name) {
 			s.generated = append(s.generated, i)
 		}
 	}

@@ -95,7 +95,7 @@ func TestTheListedPrivilegesAreEnough(t *testing.T) {
 		w.ok("audit", "runs")
 		w.ok("audit", "show", "last")
 		w.ok("audit", "rows", orders).wantText("126")
-		if s := evidenceDecode[audit.Story](w.ok("audit", "why", orders, "--key", "42")); len(s.Removals) != 1 || !s.Unseen {
+		if s := evidenceDecode[audit.Story](w.ok("audit", "why", orders, "--key", "42")); len(s.Removals) != 1 || !s.LiveUnknown {
 			w.t.Errorf("the story is %+v", s)
 		}
 		w.want(result.Failed, "audit", "erase", orders, "--where", "id = 7", "--reason", "not allowed", "--apply")

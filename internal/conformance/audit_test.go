@@ -99,7 +99,7 @@ func TestAuditWhyTellsARowsStory(t *testing.T) {
 			live           int64
 		}{"1": {audit.Archive, "old", restore, 1}, "4": {audit.Copy, "sync", restore, 1}, "5": {audit.Copy, "sync", "", 0}} {
 			s := why("--key", key)
-			if len(s.Removals) != 1 || s.Live != want.live || slices.Equal(s.Holds, []string{hold}) != (key == "4") {
+			if len(s.Removals) != 1 || s.LiveRows != want.live || slices.Equal(s.Holds, []string{hold}) != (key == "4") {
 				w.t.Fatalf("order %s: %+v", key, s)
 			}
 			if r := s.Removals[0]; r.Kind != want.kind || r.Rule != want.rule || r.Run.ID != run || r.Run.OSUser == "" || r.At.IsZero() || r.RestoredBy.ID != want.restored {
@@ -109,7 +109,7 @@ func TestAuditWhyTellsARowsStory(t *testing.T) {
 		if s := why("--columns", "email,id", "--key", "user5@example.com", "--key", "5"); len(s.Removals) != 1 {
 			w.t.Errorf("by other columns: %+v", s)
 		}
-		if s := why("--key", "5x"); len(s.Removals) != 0 || s.Live != 0 {
+		if s := why("--key", "5x"); len(s.Removals) != 0 || s.LiveRows != 0 {
 			w.t.Errorf("a key of the wrong type finds %+v", s)
 		}
 		w.run("audit", "why", "orders", "--key", "4").wantText("removed by run "+run, "rule sync", "restored by run "+restore, "ticket 12", hold)

@@ -164,3 +164,33 @@ func TestHoldsTurnAPartitionDropIntoDeletes(t *testing.T) {
 		w.ok("apply", night).holdsWant("events", result.ActionDropPartition, result.StepHeld, 0, 1)
 	}, dbtest.Postgres, dbtest.MySQL)
 }
+
+func TestHoldsKeepAChildThatHasTwoParents(t *testing.T) {
+	each(t, func(w *world) {
+		w.exec("CREATE TABLE users (id int PRIMARY KEY, seen {timestamp})",
+			"CREATE TABLE mail (id int PRIMARY KEY, sender int, recipient int, FOREIGN KEY (sender) REFERENCES users (id), FOREIGN KEY (recipient) REFERENCES users (id))")
+		w.fill("users", 4, "i, '2020-01-01 00:00:00'")
+		w.exec("INSERT INTO mail VALUES (12, 1, 2), (34, 3, 4)")
+		w.policy("retention: [{tables: users, date_column: seen, keep: 30 days, referenced: move}]")
+		w.holdsAdd("users", "id = 1")
+		w.ok("apply")
+		w.wantRows("SELECT id FROM mail", "12")
+		w.wantRows("SELECT id FROM users ORDER BY id", "1", "2")
+	})
+}
+
+func TestHoldsWarnWhereTheyCouldLetGo(t *testing.T) {
+	each(t, func(w *world) {
+		reachTable(w, "u")
+		reachTable(w, "suspects")
+		interplayMove(w, "u")
+		o := w.ok("hold", "add", "u", "--where=id IN (SELECT id FROM "+w.Schema+".suspects)", "--reason=case 1").wantText("has a subquery")
+		first := evidenceDecode[struct{ Hold holdsHold }](o).Hold.ID
+		w.exec("ALTER TABLE u RENAME TO renamed")
+		w.holdsAdd("renamed", "id = 1")
+		w.ok("hold", "release", first, "--reason=renamed").wantText("no hold covers its copies")
+		w.holdsAdd("u", "id = 1")
+		w.ok("audit", "erase", "u", "--where=id > 0", "--reason=request", "--apply")
+		w.wantRows("SELECT id FROM {copy u}", "1")
+	})
+}

@@ -36,7 +36,7 @@ func retentionCheckDates(w *world, zone, asOf, keep string, tables []retentionDa
 	w.policy("timezone: " + zone + "\n" + retentionSection(rules...))
 	retentionBoth(w, func(o outcome, status result.StepStatus) {
 		for _, d := range tables {
-			if got := o.wantStep(d.name, result.ActionDeleteRows, status, int64(len(d.old))).step(d.name, result.ActionDeleteRows).Undated; got != int64(len(d.undated)) {
+			if got := o.wantStep(d.name, result.ActionDeleteRows, status, int64(len(d.old))).step(d.name, result.ActionDeleteRows).UndatedRows; got != int64(len(d.undated)) {
 				w.t.Errorf("%s has %d undated rows, want %d", d.name, got, len(d.undated))
 			}
 		}

@@ -293,3 +293,21 @@ func TestRetireColumnsExpireInQuarantine(t *testing.T) {
 		w.wantRows("SELECT id, ip FROM "+held, "1|NULL")
 	})
 }
+
+func TestRetireTermsChangeDuringTheQuarantine(t *testing.T) {
+	each(t, func(w *world) {
+		w.retireTables("dead")
+		const archive = "archive: {url: ./archive}\n"
+		w.policy(archive + "retire: {tables: none_*}")
+		w.retireNow("dead")
+		w.retireTimeIsUp()
+		w.ok("retire", "dead", "--quarantine=90 days", "--archive", "--apply").wantStep("dead", result.ActionDrop, result.StepKept, 0)
+		w.ok("apply").wantStep("dead", result.ActionDrop, result.StepKept, 0)
+		w.retireTimeIsUp()
+		w.policy(archive + "retire: {tables: none_*, exclude: dead}")
+		w.ok("apply").wantText("the policy excludes it").reachLacks("there is no table")
+		w.policy(archive + "retire: {tables: none_*}")
+		w.ok("apply")
+		w.wantRows("SELECT SUM(row_count) FROM {audit archives}", "2")
+	})
+}

@@ -37,7 +37,7 @@ func TestVerifyFindsWhatIsOverdue(t *testing.T) {
 		w.policy("retention:\n  - {tables: visits, date_column: seen, keep: 30 days, columns: {ip: 7 days}}")
 		o := w.want(result.Due, "verify", night).wantStep("visits", result.ActionDeleteRows, result.StepDue, 1).wantStep("visits", result.ActionExpireColumn, result.StepDue, 2)
 		oldest := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
-		if s := o.step("visits", result.ActionDeleteRows); !s.Oldest.Equal(oldest) || s.Undated != 1 || s.Overdue != 122*24*3600 || len(o.OutOfReach) == 0 {
+		if s := o.step("visits", result.ActionDeleteRows); !s.Oldest.Equal(oldest) || s.UndatedRows != 1 || s.OverdueSeconds != 122*24*3600 || len(o.OutOfReach) == 0 {
 			w.t.Errorf("want the oldest row, 122 days overdue, and one undated: %s", o)
 		}
 		w.want(result.Due, "verify", night, "--grace", "0").wantStep("visits", result.ActionDeleteRows, result.StepDue, 2)
@@ -80,8 +80,8 @@ func TestVerifyAgreesWithApplyOnEveryKindOfDate(t *testing.T) {
 		before, applied := w.want(result.Due, "verify", night, "--grace", "0"), w.ok("apply", night)
 		for name := range tables {
 			applied.wantStep(name, result.ActionDeleteRows, result.StepDone, 1)
-			if s := before.wantStep(name, result.ActionDeleteRows, result.StepDue, 1).step(name, ""); s.Undated != 1 {
-				w.t.Errorf("%s has %d undated rows, want 1", name, s.Undated)
+			if s := before.wantStep(name, result.ActionDeleteRows, result.StepDue, 1).step(name, ""); s.UndatedRows != 1 {
+				w.t.Errorf("%s has %d undated rows, want 1", name, s.UndatedRows)
 			}
 		}
 		w.ok("verify", night, "--grace", "0")

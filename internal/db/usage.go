@@ -99,6 +99,11 @@ func (n Name) Quarantined() bool {
 	return strings.HasPrefix(n.Table, "_") && quarantineName.MatchString(n.Table)
 }
 
+// Unquarantined is the name that a waiting table had, unless that was cut short, and any other name itself.
+func (n Name) Unquarantined() Name {
+	return Name{n.Schema, quarantineName.ReplaceAllString(n.Table, "")}
+}
+
 // Quarantine is a table's name while it waits. The id, of eight hex digits, comes
 // first, so that no limit on the length can make it another table's name.
 func (n Naming) Quarantine(name Name, id string) Name {

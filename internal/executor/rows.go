@@ -77,7 +77,7 @@ func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker,
 		size.observe(took, changed)
 		if changed > 0 {
 			r.step().Batches++
-			r.step().LongestBatch = max(r.step().LongestBatch, seconds(took))
+			r.step().LongestBatchSeconds = max(r.step().LongestBatchSeconds, seconds(took))
 		}
 		return nil
 	})

@@ -13,12 +13,12 @@ const (
 	blindRate = 50_000
 )
 
-// sizer aims batches at a duration.
+// sizer aims batches at half of a duration, since one that meets a checkpoint takes several times as long as the last.
 type sizer struct {
 	n, most int
 	target  time.Duration
 	fixed   bool
-	// rate is in rows changed a second, from the last batch that was mostly changes.
+	// rate is in rows changed a second, from batches that were mostly changes. It falls at once and rises slowly.
 	rate float64
 	// measured is set once there has been such a batch.
 	measured bool
@@ -29,7 +29,7 @@ type sizer struct {
 }
 
 func newSizer(target time.Duration, fixed, most int) *sizer {
-	s := &sizer{most: cmp.Or(most, policy.MaxBatchSize), target: target * 7 / 10, fixed: fixed > 0}
+	s := &sizer{most: cmp.Or(most, policy.MaxBatchSize), target: target / 2, fixed: fixed > 0}
 	s.n = min(cmp.Or(fixed, firstBatch), s.most)
 	return s
 }
@@ -46,6 +46,9 @@ func (s *sizer) observe(took time.Duration, changed int64) {
 	s.overhead, s.lastN, s.lastTook = min(s.overhead, took), s.n, took
 	target := max(s.target, 2*s.overhead)
 	if rate := float64(changed) / took.Seconds(); changed*2 >= int64(s.n) || rate > s.rate {
+		if s.measured && took > s.target/4 {
+			rate = min(rate, s.rate*1.25)
+		}
 		s.rate, s.measured = rate, s.measured || changed*2 >= int64(s.n)
 	}
 	growth := min(float64(target)/float64(took), 2)

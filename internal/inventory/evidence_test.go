@@ -161,7 +161,7 @@ func TestEvidenceThatCannotBeRead(t *testing.T) {
 		{"{scan: empty}", "", "holds no source code"},
 	} {
 		k := warehouse(t, c.rule, map[string]string{"file": c.content}, "orders")
-		if err := os.Mkdir(filepath.Join(k.Policy.Dir, "empty"), 0o755); err != nil {
+		if err := os.MkdirAll(filepath.Join(k.Policy.Dir, "empty", "submodule"), 0o755); err != nil {
 			t.Fatal(err)
 		}
 		k.sweep(t.Context(), k.index())

@@ -8,7 +8,7 @@ import (
 // Load is a pipeline, or else a named writer, and what becomes of the tables that it fills.
 type Load struct {
 	Name   string `json:"pipeline"`
-	Tables int    `json:"tables"`
+	Tables int    `json:"table_count"`
 	// Unread lists the tables that are shown to have no reader. Unknown ones are not among them.
 	Unread      []string `json:"unread"`
 	UnreadBytes int64    `json:"unread_bytes"`

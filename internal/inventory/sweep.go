@@ -30,7 +30,8 @@ type sweeper struct {
 	// seen has real paths, so that neither a link nor trees that overlap have a file read twice.
 	seen   map[string]bool
 	buffer []byte
-	files  int
+	// found counts the files met, and whatever an earlier tree had led to.
+	found int
 }
 
 // sweep looks for the tables' names in other applications' source trees.
@@ -49,11 +50,11 @@ func (k *taking) sweep(ctx context.Context, names *index) {
 		resolved, err := realPath(policy.Resolve(k.Policy.Dir, root))
 		if err == nil {
 			var info fs.FileInfo
-			before, again := s.files, s.seen[resolved]
+			before := s.found
 			if info, err = os.Stat(resolved); err == nil {
 				s.visit(ctx, filepath.ToSlash(filepath.Clean(root)), resolved, info.Mode())
 			}
-			if entries, _ := os.ReadDir(resolved); err == nil && !again && s.files == before && len(entries) == 0 {
+			if err == nil && s.found == before && ctx.Err() == nil {
 				err = errors.New(root + " holds no source code; is it checked out?")
 			}
 		}
@@ -102,7 +103,9 @@ func (s *sweeper) visit(ctx context.Context, shown, resolved string, mode fs.Fil
 		}
 	}
 	switch {
-	case err != nil || s.seen[resolved]:
+	case err != nil:
+	case s.seen[resolved]:
+		s.found++
 	case mode.IsDir():
 		s.seen[resolved] = true
 		var entries []fs.DirEntry
@@ -114,6 +117,7 @@ func (s *sweeper) visit(ctx context.Context, shown, resolved string, mode fs.Fil
 		}
 	case mode.IsRegular():
 		s.seen[resolved] = true
+		s.found++
 		err = s.read(ctx, shown, resolved)
 	}
 	// A dangling link, or a file that has just been removed, uses no table.
@@ -133,7 +137,6 @@ func (s *sweeper) read(ctx context.Context, shown, resolved string) error {
 		return err
 	}
 	defer file.Close()
-	s.files++
 	migration := strings.Contains(strings.ToLower(path.Dir(shown)), "migrat")
 	text, found, kept := decoded(file), findings{}, 0
 	for line, first := 1, true; ctx.Err() == nil; first = false {

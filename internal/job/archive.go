@@ -44,7 +44,11 @@ func (v *View) HeldInArchive(ctx context.Context, a ledger.Archive) (ledger.Cove
 	if err != nil || held.Whole || !held.Any() {
 		return held, err
 	}
-	if _, err := archive.Sift(ctx, v.DB, a.Of, db.Given{Columns: a.Table().Columns}, held.Rows); err != nil {
+	file := a.Table()
+	for _, c := range a.Columns {
+		held.Widen(file, c.CopyColumn)
+	}
+	if _, err := archive.Sift(ctx, v.DB, a.Of, db.Given{Columns: file.Columns}, held.Rows); err != nil {
 		held.Whole, held.Rows, held.Doubt = true, db.And{}, "the condition of "+held.String()+" does not work on an archive file, so all of that file is held"
 	}
 	return held, context.Cause(ctx)

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -48,6 +49,14 @@ func (r *Removal) explore(ctx context.Context, step *result.Step, n *node, above
 	if n.unheld = held.Free(); err != nil {
 		return err
 	}
+	if n != r.root && len(r.v.Holds.Active) > 0 {
+		adopted, err := r.underHeld(ctx, n.table, n.via, nil)
+		if err != nil {
+			return err
+		} else if adopted != nil {
+			n.unheld = db.All(n.unheld, db.Not{Pred: adopted})
+		}
+	}
 	above = append(slices.Clip(above), n.table.Name)
 	for _, fk := range n.table.ReferencedBy {
 		t, err := r.v.Table(ctx, fk.Child)
@@ -72,6 +81,37 @@ func (r *Removal) explore(ctx context.Context, step *result.Step, n *node, above
 		}
 	}
 	return nil
+}
+
+// underHeld holds for the rows of t that descend from a held row, by another foreign key than the one given.
+func (r *Removal) underHeld(ctx context.Context, t *db.Table, but db.ForeignKey, below []db.Name) (either db.Or, err error) {
+	below = append(slices.Clip(below), t.Name)
+	for _, fk := range t.References {
+		if slices.Contains(below, fk.Parent) || fk.Parent == but.Parent && slices.Equal(fk.ChildColumns, but.ChildColumns) {
+			continue
+		}
+		parent, err := r.v.Table(ctx, fk.Parent)
+		if errors.Is(err, db.ErrMissing) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		held, err := r.v.Held(ctx, parent)
+		if err != nil {
+			return nil, err
+		}
+		kept, err := r.underHeld(ctx, parent, db.ForeignKey{}, below)
+		if err != nil {
+			return nil, err
+		}
+		if held.Any() {
+			kept = append(kept, held.Rows)
+		}
+		if kept != nil {
+			either = append(either, db.Related{Rows: db.Rows{Table: parent, Where: kept}, Outer: t.Named(fk.ChildColumns...), Inner: parent.Named(fk.ParentColumns...)})
+		}
+	}
+	return either, nil
 }
 
 func (r *Removal) stepOf(own result.Step, t *db.Table) int {

@@ -118,10 +118,11 @@ func (h *Holds) Cover(ctx context.Context, r db.Reader, t *db.Table) (c Cover, e
 	if len(h.Active) == 0 {
 		return c, nil
 	}
-	origin, err := h.ledger.Origin(ctx, r, t.Name)
+	holding, err := h.ledger.holdingAt(ctx, r, t.Name)
 	if err != nil {
 		return c, err
 	}
+	origin := holding.Of
 	var rows db.Or
 	for _, p := range h.Active {
 		own := p.Matches(t.Name) || slices.ContainsFunc(t.Partitions, func(part db.Partition) bool { return part.Name.Schema != "" && p.Matches(part.Name) })
@@ -131,7 +132,7 @@ func (h *Holds) Cover(ctx context.Context, r db.Reader, t *db.Table) (c Cover, e
 				continue
 			}
 			c.Whole, c.Stale = true, true
-			c.Doubt = fmt.Sprintf("hold %s was placed on %s, and this may be that table under a new name; add a hold for its new name, if it has one, then release this one", p.ID, p.Table)
+			c.Doubt = fmt.Sprintf("hold %s was placed on %s, and this may be that table under a new name; add a hold for its new name, if it has one, and another for the old name if housekeep keeps copies under that, then release this one", p.ID, p.Table)
 		case p.Where == "" || t.Columns == nil:
 			c.Whole = true
 		default:
@@ -147,7 +148,22 @@ func (h *Holds) Cover(ctx context.Context, r db.Reader, t *db.Table) (c Cover, e
 	} else if rows != nil {
 		c.Rows = rows
 	}
+	if holding.Copy != nil {
+		c.Widen(t, holding.Copy.Columns...)
+	}
 	return c, nil
+}
+
+// Widen keeps, in a copy or an archive, the rows that have lost a generated value which a hold's condition reads.
+func (c *Cover) Widen(t *db.Table, columns ...CopyColumn) {
+	either, _ := c.Rows.(db.Or)
+	for _, column := range columns {
+		read := slices.ContainsFunc(either, func(p db.Pred) bool { where, _ := p.(db.Raw); return where.Reads(column.Name) })
+		if stored, ok := t.Column(column.Name); ok && column.Generated && read {
+			either = append(slices.Clip(either), db.Null{Column: stored})
+			c.Rows = either
+		}
+	}
 }
 
 // test keeps the whole table if the condition makes no sense on it. An old copy may rightly lack a column.
@@ -172,16 +188,21 @@ func (p Placed) mayBe(t *db.Table) bool {
 
 // Origin is the table whose rows a table holds: itself, unless housekeep made it.
 func (l *Ledger) Origin(ctx context.Context, r db.Reader, name db.Name) (db.Name, error) {
+	h, err := l.holdingAt(ctx, r, name)
+	return h.Of, err
+}
+
+func (l *Ledger) holdingAt(ctx context.Context, r db.Reader, name db.Name) (Holding, error) {
 	if name.IsShadow() && !name.Quarantined() && !l.naming.Owns(l.Schema, name) {
 		entries, err := r.Tables(ctx)
-		return l.naming.Shadowed(name, entries), err
+		return Holding{Name: name, Of: l.naming.Shadowed(name, entries)}, err
 	}
 	if !name.Quarantined() && !l.naming.Owns(l.Schema, name) {
-		return name, nil
+		return Holding{Name: name, Of: name}, nil
 	}
 	all, err := l.Holdings(ctx, r)
 	if i := slices.IndexFunc(all, func(h Holding) bool { return h.Name == name }); i >= 0 {
-		return all[i].Of, err
+		return all[i], err
 	}
-	return name, err
+	return Holding{Name: name, Of: name}, err
 }

@@ -17,6 +17,8 @@ type Holding struct {
 	Name, Of db.Name
 	// Copy is nil for a table in quarantine, which has none of housekeep's columns.
 	Copy *Copy
+	// Keys is set for a table that has only the keys of restored rows.
+	Keys bool
 }
 
 // Holdings lists the audit copies, oldest generation first, and then the quarantined tables.
@@ -27,7 +29,7 @@ func (l *Ledger) Holdings(ctx context.Context, r db.Querier) ([]Holding, error) 
 	}
 	var all []Holding
 	for i, c := range copies {
-		all = append(all, Holding{c.Name, c.Of, &copies[i]})
+		all = append(all, Holding{Name: c.Name, Of: c.Of, Copy: &copies[i]})
 	}
 	retired, err := l.Quarantined(ctx, r)
 	for i := range retired {
@@ -39,7 +41,7 @@ func (l *Ledger) Holdings(ctx context.Context, r db.Querier) ([]Holding, error) 
 // Adopt makes a description of the holding answer to conditions that were written for its table.
 func (h Holding) Adopt(t *db.Table) {
 	t.Alias = h.Of.Table
-	if h.Copy != nil {
+	if h.Copy != nil || h.Keys {
 		// Nothing can reference a copy unseen: it has no key of the user's.
 		t.Traits = slices.DeleteFunc(slices.Clone(t.Traits), func(trait db.Trait) bool { return trait == db.TraitHiddenDependents })
 	}
@@ -131,4 +133,9 @@ func (l *Ledger) Changes(ctx context.Context, r db.Querier, name db.Name) ([]Ent
 func (l *Ledger) LastSeenTo(ctx context.Context, r db.Querier, j result.Job, name db.Name) (db.Time, error) {
 	return first(ctx, l, r, db.Q("SELECT MAX(finished_at) FROM ? WHERE table_name = ? AND job = ? AND action <> ? AND status IN (?, ?, ?)",
 		l.Table("steps"), name.String(), j, result.ActionNone, result.StepDone, result.StepKept, result.StepHeld), single[db.Time])
+}
+
+// FirstLooked is when a job first came to a table, however that ended, or zero.
+func (l *Ledger) FirstLooked(ctx context.Context, r db.Querier, j result.Job, name db.Name) (db.Time, error) {
+	return first(ctx, l, r, db.Q("SELECT MIN(started_at) FROM ? WHERE table_name = ? AND job = ?", l.Table("steps"), name.String(), j), single[db.Time])
 }

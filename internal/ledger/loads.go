@@ -62,7 +62,7 @@ func scanLoad(row db.Scanner, l *Load, more ...any) error {
 	var code sql.NullInt64
 	err := row.Scan(append([]any{
 		&l.RunID, &l.Pipeline, &l.ID, &l.Status, &l.Reason, &l.GivenUp, &l.Host, &started, &expires, &ended,
-		&l.Keep, &l.Scratch, &l.HasScratch, decode(&l.Bundle), &code, &l.PeakMemory, &l.Leftovers, decode(&l.LoadDetail),
+		&l.Keep, &l.Scratch, &l.HasScratch, decode(&l.Bundle), &code, &l.PeakMemoryBytes, &l.Leftovers, decode(&l.LoadDetail),
 	}, more...)...)
 	if l.StartedAt, l.LeaseUntil, l.EndedAt = started.Time, expires.Time, ended.Time; code.Valid {
 		l.ExitCode = new(int(code.Int64))
@@ -125,6 +125,12 @@ func (l *Ledger) RenewLoad(ctx context.Context, tx db.Tx, runID string, until ti
 	return n > 0, err
 }
 
+// KeepLoad records a --keep that was given when a begin or an end was repeated.
+func (l *Ledger) KeepLoad(ctx context.Context, tx db.Tx, load Load) error {
+	_, err := l.update(ctx, tx, "pipeline_runs", load.key(), field{"keep", load.Keep})
+	return err
+}
+
 // ReadyLoad records that a starting run's tables are prepared. It reports whether the run was still starting.
 func (l *Ledger) ReadyLoad(ctx context.Context, tx db.Tx, load Load) (bool, error) {
 	return l.update(ctx, tx, "pipeline_runs", append(load.key(), field{"status", result.LoadStarting}),
@@ -149,7 +155,7 @@ func (l *Ledger) EndLoad(ctx context.Context, tx db.Tx, was, ended Load, by stri
 	ended.Before = nil
 	won, err := l.update(ctx, tx, "pipeline_runs", where, field{"status", ended.Status}, field{"reason", ended.Reason}, field{"lapsed", ended.GivenUp},
 		field{"ended_at", ended.EndedAt}, field{"end_run_id", by}, field{"keep", ended.Keep}, code,
-		field{"peak_memory", ended.PeakMemory}, field{"leftovers", ended.Leftovers}, field{"detail", encode(ended.LoadDetail)})
+		field{"peak_memory", ended.PeakMemoryBytes}, field{"leftovers", ended.Leftovers}, field{"detail", encode(ended.LoadDetail)})
 	for i := 0; won && err == nil && i < len(claims); i++ {
 		err = l.insert(ctx, tx, "pipeline_tables", append(byTable(claims[i].Table), field{"run_id", was.RunID}, field{"made", claims[i].Made})...)
 	}

@@ -71,7 +71,7 @@ type FieldExpiry struct {
 	Path   []string `json:"path,omitempty"`
 	Keep   string   `json:"keep"`
 	Set    *string  `json:"set,omitempty"`
-	// CopiesOnly marks a column that the rule does not name: an earlier name, or a generated column.
+	// CopiesOnly marks a column that the rule does not name: an earlier name, one that has left the rule, or a generated column.
 	CopiesOnly bool `json:"copies_only,omitempty"`
 	// Now, on an earlier name, is the column's present one.
 	Now string `json:"now,omitempty"`

@@ -31,6 +31,15 @@ func (l *Ledger) RestoredKeys(ctx context.Context, r db.Querier) ([]RestoredKeys
 	})
 }
 
+// KeyHoldings lists their tables, for a search or an erasure.
+func (l *Ledger) KeyHoldings(ctx context.Context, r db.Querier) (holdings []Holding, err error) {
+	all, err := l.RestoredKeys(ctx, r)
+	for _, k := range all {
+		holdings = append(holdings, Holding{Name: k.Name, Of: k.Of, Keys: true})
+	}
+	return holdings, err
+}
+
 // KeysFor names the table for a run's restore, which does not exist yet.
 func (l *Ledger) KeysFor(run string, of db.Name, key []db.Column, until time.Time) RestoredKeys {
 	k := RestoredKeys{Name: l.Table("restored_" + Scope(run, of.String())[:12]), Of: of, Until: until}

@@ -142,7 +142,7 @@ func (g gauges) tables(o Outcome) {
 	worst := map[string]float64{}
 	for i := range o.Checks {
 		if s := &o.Checks[i]; s.Status != result.StepFailed {
-			worst[s.Table] = max(worst[s.Table], s.Overdue)
+			worst[s.Table] = max(worst[s.Table], s.OverdueSeconds)
 		}
 	}
 	overdue := g.add("table_overdue_seconds", "How far the oldest row or value that no hold covers is past its time.", "table")

@@ -24,7 +24,7 @@ func TestWrite(t *testing.T) {
 			{Table: table, Action: result.ActionDropPartition, Status: result.StepBusy, Rows: 2, Bytes: 7},
 			{Table: table, Action: result.ActionDropPartition, Status: result.StepRefused, Rows: 1000, Bytes: 1000},
 		},
-		Checks: []result.Step{{Table: table, Overdue: 60}, {Table: table, Overdue: 9}, {Table: "unknown", Status: result.StepFailed}},
+		Checks: []result.Step{{Table: table, OverdueSeconds: 60}, {Table: table, OverdueSeconds: 9}, {Table: "unknown", Status: result.StepFailed}},
 	})
 	families, readErr := read(path)
 	if err != nil || readErr != nil {

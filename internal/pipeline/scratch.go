@@ -191,3 +191,6 @@ func (s *Scratch) Remove() error {
 	}
 	return nil
 }
+
+// ScratchTable stands where a step names its table. The path is in the reason, since it differs in every run.
+const ScratchTable = "(scratch)"

@@ -130,7 +130,7 @@ type Verdict struct {
 
 // Judge takes claims in the order that their runs ended. A table that is used again holds the latest
 // run's data, so a success overtakes the runs that had ended before it began. A table that was made
-// for one run stays that run's, whatever later runs of the pipeline did.
+// for one run stays that run's; if that did not succeed, it is also the first success's, which may have filled it again.
 func Judge(claims []ledger.Claim, after After, forOneRun bool, now time.Time) (v Verdict) {
 	for i, c := range claims {
 		term := TermOf(c.Load, after, now.Location())
@@ -138,7 +138,8 @@ func Judge(claims []ledger.Claim, after After, forOneRun bool, now time.Time) (v
 			return later.Load.Status == result.LoadSuccess && later.Load.Pipeline == c.Load.Pipeline && term.Redone(later.Load.StartedAt)
 		})
 		succeeded, marked := c.Load.Status == result.LoadSuccess, c.Load.Keep != ""
-		owns := forOneRun && (c.Made || succeeded && i == 0)
+		first := succeeded && !slices.ContainsFunc(claims[:i], func(earlier ledger.Claim) bool { return earlier.Load.Status == result.LoadSuccess })
+		owns := forOneRun && (c.Made || first)
 		bystander := forOneRun && succeeded && !owns && !marked
 		if bystander || redone && (term.Keep.UntilSuccess || !owns && !marked) {
 			v.Spent = append(v.Spent, c)

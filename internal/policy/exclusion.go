@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
@@ -91,6 +92,10 @@ func (p *Policy) staleExclusions(c Catalog) (warnings []string) {
 
 func (c Catalog) staleExclusion(at Place, p db.Pattern) []string {
 	if p.IsGlob() || len(c.matching(p)) > 0 {
+		return nil
+	}
+	matches := p.Matcher(c.Naming)
+	if slices.ContainsFunc(c.Entries, func(e db.Entry) bool { return e.Name.Quarantined() && matches(e.Name.Unquarantined()) }) {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s: exclude: there is no table %s%s", at, p, c.hint(p))}

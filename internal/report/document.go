@@ -22,7 +22,7 @@ type Document struct {
 
 // Pipeline is a load that rules name.
 type Pipeline struct {
-	Name   string   `json:"name"`
+	Name   string   `json:"pipeline"`
 	Owners []string `json:"owners"`
 	// Staging lists its staging rules, and Uses the other tables that are left alone while it runs.
 	Staging    []Staged          `json:"staging"`
@@ -33,13 +33,13 @@ type Pipeline struct {
 
 // Staged is what one rule does with a pipeline's temporary data.
 type Staged struct {
-	Tables    string `json:"tables"`
-	OnStart   string `json:"on_start"`
-	OnSuccess string `json:"on_success"`
-	OnFailure string `json:"on_failure"`
-	OnCancel  string `json:"on_cancel"`
-	OnPartial string `json:"on_partial"`
-	Goes      string `json:"goes"`
+	Tables    []string `json:"tables"`
+	OnStart   string   `json:"on_start"`
+	OnSuccess string   `json:"on_success"`
+	OnFailure string   `json:"on_failure"`
+	OnCancel  string   `json:"on_cancel"`
+	OnPartial string   `json:"on_partial"`
+	Goes      string   `json:"goes"`
 }
 
 // Table is a table of the warehouse, with a rule or without.
@@ -85,11 +85,11 @@ type Store struct {
 
 // Hold is a legal hold in force. Its condition is left out, since that may quote row values.
 type Hold struct {
-	ID     string    `json:"id"`
+	ID     string    `json:"hold_id"`
 	Table  string    `json:"table"`
 	Whole  bool      `json:"whole"`
-	Since  time.Time `json:"since"`
-	By     string    `json:"by"`
+	Since  time.Time `json:"added_at"`
+	By     string    `json:"added_by"`
 	Reason string    `json:"reason"`
 }
 

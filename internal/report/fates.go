@@ -12,13 +12,15 @@ import (
 	"github.com/housekeep-sql/housekeep/result"
 )
 
-func joined[T any](items []T, separator string) string {
-	texts := make([]string, len(items))
+func texts[T any](items []T) []string {
+	all := make([]string, len(items))
 	for i, item := range items {
-		texts[i] = fmt.Sprint(item)
+		all[i] = fmt.Sprint(item)
 	}
-	return strings.Join(texts, separator)
+	return all
 }
+
+func joined[T any](items []T, separator string) string { return strings.Join(texts(items), separator) }
 
 func either(test bool, yes, no string) string {
 	if test {
@@ -56,7 +58,7 @@ var cleaning = map[policy.StagingKind]string{
 
 func staged(r policy.Staging) Staged {
 	s := Staged{
-		Tables: joined(r.Tables, ", "), OnStart: either(r.OnStart == policy.CleanOnStart, "cleaned", "left as it is"),
+		Tables: texts(r.Tables), OnStart: either(r.OnStart == policy.CleanOnStart, "cleaned", "left as it is"),
 		OnSuccess: kept(r.After[result.LoadSuccess]), OnFailure: kept(r.After[result.LoadFailure]),
 		OnCancel: kept(r.After[result.LoadCancel]), OnPartial: kept(r.After[result.LoadPartial]), Goes: how(r.Rule, r.Archive, cleaning[r.Kind]),
 	}

@@ -82,7 +82,7 @@ func (d *Document) pipelineSections() []section {
 			s.Text += " It also uses " + strings.Join(p.Uses, ", ") + "."
 		}
 		for _, r := range p.Staging {
-			s.Rows = append(s.Rows, []string{r.Tables, r.OnStart, r.OnSuccess, r.OnFailure, r.OnCancel, r.OnPartial, r.Goes})
+			s.Rows = append(s.Rows, []string{strings.Join(r.Tables, ", "), r.OnStart, r.OnSuccess, r.OnFailure, r.OnCancel, r.OnPartial, r.Goes})
 		}
 		all = append(all, s)
 	}

@@ -42,7 +42,7 @@ func (v *Verifier) Staging(ctx context.Context, target policy.Target[policy.Stag
 		if step.Reason = fmt.Sprintf("%s left; %s", words.Count(left, "row"), why); err != nil || due.IsZero() {
 			return err
 		}
-		if step.Overdue = max(v.Now.Sub(due), 0).Round(time.Second).Seconds(); due.Before(v.Grace.Before(v.Now)) {
+		if step.OverdueSeconds = max(v.Now.Sub(due), 0).Round(time.Second).Seconds(); due.Before(v.Grace.Before(v.Now)) {
 			step.Status, step.Rows = result.StepDue, left
 		}
 		return nil
@@ -64,8 +64,13 @@ func (v *Verifier) cleanBy(ctx context.Context, t *db.Table, rule policy.Staging
 	since := seen.LastWrite
 	if since.IsZero() && rule.Idle.IsZero() {
 		last, err := v.Ledger.LastSeenTo(ctx, v.DB, result.JobStaging, t.Name)
+		if last.IsZero() && err == nil {
+			if last, err = v.Ledger.FirstLooked(ctx, v.DB, result.JobStaging, t.Name); !last.IsZero() {
+				return last.Time, "no run has cleaned the table, and the first came to it " + words.Age(v.Now.Sub(last.Time)) + " ago", err
+			}
+		}
 		if last.IsZero() {
-			return due, "nothing shows when they were written, and no run has cleaned the table yet", err
+			return due, "nothing shows when they were written, and no run has come to the table yet", err
 		}
 		return last.Time, "last cleaned " + words.Age(v.Now.Sub(last.Time)) + " ago", err
 	} else if since.IsZero() {

@@ -114,8 +114,8 @@ func (v *Verifier) judge(ctx context.Context, step *result.Step, rows db.Rows, l
 // conclude words what was found of the free rows, the held ones and the spared ones.
 func (v *Verifier) conclude(step *result.Step, l lifetime, held ledger.Cover, free, kept, spared census) error {
 	due, _ := v.cutoffs(l)
-	step.Cutoff, step.Rows, step.Undated = due, free.late, free.undated+kept.undated+spared.undated
-	step.Oldest, step.Overdue = earliest(free.oldest, kept.oldest, spared.oldest), free.overdue.Round(time.Second).Seconds()
+	step.Cutoff, step.Rows, step.UndatedRows = due, free.late, free.undated+kept.undated+spared.undated
+	step.Oldest, step.OverdueSeconds = earliest(free.oldest, kept.oldest, spared.oldest), free.overdue.Round(time.Second).Seconds()
 	switch {
 	case free.late > 0:
 		step.Status, step.Reason = result.StepDue, fmt.Sprintf("%s overdue, the oldest by %s", words.Count(free.late, l.noun), words.Age(free.overdue))
@@ -135,8 +135,8 @@ func (v *Verifier) conclude(step *result.Step, l lifetime, held ledger.Cover, fr
 	if spared.late > 0 {
 		step.Reason += fmt.Sprintf("; %s kept as restored or referenced", words.Count(spared.late, "old "+l.noun))
 	}
-	if step.Undated > 0 {
-		step.Reason += fmt.Sprintf("; %s without a date, which cannot expire", words.Count(step.Undated, l.noun))
+	if step.UndatedRows > 0 {
+		step.Reason += fmt.Sprintf("; %s without a date, which cannot expire", words.Count(step.UndatedRows, l.noun))
 	}
 	if held.Stale {
 		return job.Refuse(result.GuardHold, "%s", held.Doubt)

@@ -136,7 +136,7 @@ func (q *Q) Change(c db.Change, where string) string {
 			set = append(set, q.e.Quote(column.Name)+" = "+q.Ref(t, column))
 		}
 	}
-	return "UPDATE " + q.Target(t) + " SET " + strings.Join(set, ", ") + where
+	return q.e.UpdateOf(q, t) + " SET " + strings.Join(set, ", ") + where
 }
 
 func (q *Q) replacement(f db.Field) string {

@@ -68,6 +68,8 @@ type Syntax interface {
 
 	// DeleteFrom starts a DELETE.
 	DeleteFrom(q *Q, t *db.Table) string
+	// UpdateOf starts an UPDATE.
+	UpdateOf(q *Q, t *db.Table) string
 	// ForUpdate follows a SELECT to lock its rows.
 	ForUpdate() string
 	// OwnType is the type of a column that housekeep adds to a copy: Text or Instant.

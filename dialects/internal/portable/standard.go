@@ -47,6 +47,9 @@ func (s *Session) ZeroDate(string, db.Column) (wholly, partly string) { return "
 // DeleteFrom implements Syntax.
 func (s *Session) DeleteFrom(q *Q, t *db.Table) string { return "DELETE FROM " + q.Target(t) }
 
+// UpdateOf implements Syntax.
+func (s *Session) UpdateOf(q *Q, t *db.Table) string { return "UPDATE " + q.Target(t) }
+
 // ForUpdate implements Syntax.
 func (s *Session) ForUpdate() string { return " FOR UPDATE" }
 

@@ -50,7 +50,11 @@ func (r Request) Unit(h ledger.Holding) job.Unit {
 		if t == nil {
 			return err
 		}
-		if err := cmp.Or(misfit(v.DB.Check(ctx, t, r.Where), "this copy"), job.KeepsHistory(t)); err != nil {
+		unfit := v.DB.Check(ctx, t, r.Where)
+		if h.Keys && unfit != nil && !errors.Is(unfit, db.ErrLocked) {
+			return nil // the condition is about other columns than the key
+		}
+		if err := cmp.Or(misfit(unfit, "this copy"), job.KeepsHistory(t)); err != nil {
 			return err
 		}
 		rows := db.Rows{Table: t, Where: r.Where}

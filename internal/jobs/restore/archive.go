@@ -1,7 +1,6 @@
 package restore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,19 +19,21 @@ import (
 func ArchiveUnit(of db.Name, req Request) job.Unit {
 	return job.Unit{Job: result.JobRestore, Table: of, Rule: req.Rule, Plan: func(ctx context.Context, v *job.View) error {
 		return v.Phase(ctx, result.ActionRestore, func(step *result.Step) error {
-			return (&unarchiver{Request: req, v: v, step: step}).restore(ctx)
+			return (&unarchiver{Request: req, destination: destination{v: v}, step: step}).restore(ctx)
 		})
 	}}
 }
 
 type unarchiver struct {
 	Request
-	v    *job.View
+	destination
 	step *result.Step
-	live *db.Table
 	// files have rows to restore. The latest run's come first.
 	files     []*archived
 	conflicts int64
+	// orphans counts the rows that lack a parent, and lacking is the first key by which one does.
+	orphans int64
+	lacking kin
 }
 
 // archived is a file, and the rows that are to go back from it.
@@ -50,7 +51,7 @@ func (r *unarchiver) restore(ctx context.Context) error {
 	}
 	files = slices.DeleteFunc(files, func(a ledger.Archive) bool { return r.Run != "" && a.Step.Run != r.Run })
 	slices.SortStableFunc(files, func(a, b ledger.Archive) int { return b.ArchivedAt.Compare(a.ArchivedAt) })
-	if r.live, err = r.v.Table(ctx, r.v.Unit.Table); errors.Is(err, db.ErrMissing) && len(files) > 0 {
+	if r.destination, err = destinationOf(ctx, r.v); errors.Is(err, db.ErrMissing) && len(files) > 0 {
 		return fmt.Errorf("%w to restore into; create it again first, by the definition in %s", err, archive.ManifestURL(files[0]))
 	} else if err != nil {
 		return err
@@ -65,13 +66,25 @@ func (r *unarchiver) restore(ctx context.Context) error {
 		step.Rows += r.conflicts
 		return job.Refuse(result.GuardConflict, "%s already has the key of %s of the %s, and restore never overwrites",
 			r.live.Name, words.Number(r.conflicts), words.Count(step.Rows, "archived row")).Unless("--on-conflict skip")
+	case r.orphans > 0 && !r.SkipConflicts:
+		step.Rows += r.orphans
+		return r.lacking.refusal(r.orphans, step.Rows)
+	case r.files == nil && r.orphans > 0:
+		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "no archived row has both a free key and its parent")})
 	case r.files == nil && r.conflicts > 0:
 		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "the key of every archived row is taken")})
 	case r.files == nil:
 		return r.v.Submit(ctx, job.Task{Step: job.Kept(*step, "no such archived row is waiting to be restored")})
 	}
-	if err := cmp.Or(r.v.Changeable(step, r.live, db.OnInsert, true), r.fits()); err != nil {
+	if err := r.v.Changeable(step, r.live, db.OnInsert, true); err != nil {
 		return err
+	}
+	for _, f := range r.files {
+		for _, was := range f.Columns {
+			if err := r.fits(step, was.CopyColumn, f.table, "archive"); err != nil {
+				return err
+			}
+		}
 	}
 	if err := r.partitions(ctx); err != nil {
 		return err
@@ -89,6 +102,10 @@ func (r *unarchiver) survey(ctx context.Context, f *archived) error {
 	if err != nil {
 		return err
 	}
+	parents, err := r.parents(ctx, f.table, r.Tables)
+	if err != nil {
+		return err
+	}
 	for c, err := range r.v.Archives.Read(ctx, f.Archive) {
 		if err != nil {
 			return err
@@ -102,6 +119,9 @@ func (r *unarchiver) survey(ctx context.Context, f *archived) error {
 		taken, free, err := r.split(ctx, rows, r.taken(f))
 		if err == nil && r.Run == "" {
 			_, taken, err = r.split(ctx, taken, superseded)
+		}
+		if err == nil {
+			free, err = r.withParents(ctx, free, parents)
 		}
 		if err != nil {
 			return err
@@ -127,21 +147,19 @@ func (r *unarchiver) taken(f *archived) (taken db.Or) {
 	return taken
 }
 
-// fits refuses to put values into a column that would round them.
-func (r *unarchiver) fits() error {
-	for _, f := range r.files {
-		for _, was := range f.Columns {
-			now, ok := r.live.Column(was.Name)
-			if !ok {
-				job.Warn(r.step, "dropped_column", "%s no longer has %s; its values stay in the archive", r.live.Name, was.Name)
-			} else if !now.Generated && rounds(was.CopyColumn, now) {
-				if err := r.v.Risk(r.step, result.GuardNarrowing, "%s was %s and is now %s, which may round its values", was.Name, was.Type, now.Type); err != nil {
-					return err
-				}
-			}
+// withParents leaves out, and counts, the rows that reference what another table no longer has.
+func (r *unarchiver) withParents(ctx context.Context, rows picked, parents []kin) (_ picked, err error) {
+	for _, k := range parents {
+		var orphans picked
+		if rows, orphans, err = r.split(ctx, rows, k.has); err != nil {
+			break
 		}
+		if r.orphans == 0 {
+			r.lacking = k
+		}
+		r.orphans += int64(len(orphans.at))
 	}
-	return nil
+	return rows, err
 }
 
 func (r *unarchiver) load(ctx context.Context) error {
@@ -150,6 +168,10 @@ func (r *unarchiver) load(ctx context.Context) error {
 	step.Reason = fmt.Sprintf("from %s in %s", words.Count(len(r.files), "file"), step.Archive)
 	if r.conflicts > 0 {
 		step.Reason += fmt.Sprintf("; %s skipped, since their keys are taken", words.Count(r.conflicts, "row"))
+		job.Accept(step, result.GuardConflict)
+	}
+	if r.orphans > 0 {
+		step.Reason += fmt.Sprintf("; %s skipped, since %s lacks the parent", words.Count(r.orphans, "row"), r.lacking.fk.Parent)
 		job.Accept(step, result.GuardConflict)
 	}
 	// Only the load itself shows which rows of an earlier run a later one replaces.
@@ -180,8 +202,8 @@ func (r *unarchiver) key() []db.Column {
 // rooted holds for rows whose parents within the table are already back.
 func (r *unarchiver) rooted(f *archived) (all db.Pred) {
 	for _, fk := range r.live.References {
-		if own := f.table.Named(fk.ChildColumns...); fk.Parent == r.live.Name && len(own) == len(fk.ChildColumns) {
-			all = db.All(all, db.Or{db.Not{Pred: db.NotNull(own...)}, db.Related{Rows: db.Rows{Table: r.live}, Outer: own, Inner: r.live.Named(fk.ParentColumns...)}})
+		if fk.Parent == r.live.Name {
+			all = db.All(all, hasParent(f.table, fk, r.live))
 		}
 	}
 	return all

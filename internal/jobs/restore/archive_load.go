@@ -154,8 +154,15 @@ func (l *loader) changes(window db.Pred) []job.Change {
 	load := &job.Load{Protect: l.protect}
 	if _, shown := window.(db.Gap); !shown {
 		load.File, load.Keys = l.marked(), db.Given{Columns: l.left[0].table.Columns, Rows: l.pending.Rows[:l.batch]}
-		stored := slices.DeleteFunc(l.live.Named(db.Names(load.Keys.Columns)...), func(c db.Column) bool { return c.Generated })
-		load.Rows = archive.Project(load.Keys, db.Names(stored))
+		stored := db.Names(load.Keys.Columns)
+		load.Rows = archive.Project(load.Keys, slices.DeleteFunc(slices.Clone(stored), func(name string) bool {
+			to, ok := l.column(name, stored)
+			return !ok || to.Generated
+		}))
+		for i, from := range load.Rows.Columns {
+			to, _ := l.column(from.Name, stored)
+			load.Rows.Columns[i].Name = to.Name
+		}
 	}
 	return []job.Change{{Change: db.Change{Verb: db.Insert, Rows: db.Rows{Table: l.live}}, Load: load}}
 }

@@ -60,40 +60,57 @@ func (r *restorer) free(c held) []db.Pred {
 	return []db.Pred{db.Not{Pred: taken}, db.All(taken, db.Related{Rows: back, Outer: inCopy, Inner: inCopy})}
 }
 
+// kin is a foreign key to another table, and the condition for stored rows that satisfy it.
+type kin struct {
+	fk  db.ForeignKey
+	has db.Pred
+}
+
+// parents lists those of the table's foreign keys that the rows of a copy or a file must satisfy.
+func (d destination) parents(ctx context.Context, from *db.Table, restored []db.Name) (all []kin, err error) {
+	for _, fk := range d.live.References {
+		// In a dry run, the parents that would be back by now are not.
+		if fk.Parent == d.live.Name || d.v.DryRun && slices.Contains(restored, fk.Parent) {
+			continue
+		}
+		parent, err := d.v.Table(ctx, fk.Parent)
+		if err != nil {
+			return nil, err
+		}
+		if has := hasParent(from, fk, parent); has != nil {
+			all = append(all, kin{fk, has})
+		}
+	}
+	return all, nil
+}
+
+func (k kin) refusal(lacking, of int64) error {
+	return job.Refuse(result.GuardConflict, "%s lacks the parent of %s of the %s, through %s; restore that table first, or the whole run with --run",
+		k.fk.Parent, words.Number(lacking), words.Count(of, "row"), k.fk).Unless("--on-conflict skip")
+}
+
 // withParents deals with rows that reference what another table no longer has.
 func (r *restorer) withParents(ctx context.Context, step *result.Step, c held, rows db.Rows) (db.Rows, error) {
-	for _, fk := range r.live.References {
-		// In a dry run, the parents that would be back by now are not.
-		if fk.Parent == r.live.Name || r.v.DryRun && slices.Contains(r.Tables, fk.Parent) {
-			continue
-		}
-		parent, err := r.v.Table(ctx, fk.Parent)
-		if err != nil {
-			return rows, err
-		}
-		has := hasParent(c, fk, parent)
-		if has == nil {
-			continue
-		}
-		n, err := r.v.DB.Count(ctx, rows.And(has))
+	parents, err := r.parents(ctx, c.table, r.Tables)
+	for _, k := range parents {
+		n, err := r.v.DB.Count(ctx, rows.And(k.has))
 		switch {
 		case err != nil:
 			return rows, err
 		case n == step.Rows:
 			continue
 		case !r.SkipConflicts:
-			return rows, job.Refuse(result.GuardConflict, "%s lacks the parent of %s of the %s, through %s; restore that table first, or the whole run with --run",
-				fk.Parent, words.Number(step.Rows-n), words.Count(step.Rows, "row"), fk).Unless("--on-conflict skip")
+			return rows, k.refusal(step.Rows-n, step.Rows)
 		}
-		skip(step, step.Rows-n, fk.Parent.String()+" lacks the parent")
-		rows = rows.And(has)
+		skip(step, step.Rows-n, k.fk.Parent.String()+" lacks the parent")
+		rows = rows.And(k.has)
 	}
-	return rows, nil
+	return rows, err
 }
 
-// hasParent holds for copied rows that satisfy a foreign key. It is nil if the copy lacks the key's columns.
-func hasParent(c held, fk db.ForeignKey, parent *db.Table) db.Pred {
-	own, theirs := c.table.Named(fk.ChildColumns...), parent.Named(fk.ParentColumns...)
+// hasParent holds for stored rows that satisfy a foreign key. It is nil if they lack the key's columns.
+func hasParent(from *db.Table, fk db.ForeignKey, parent *db.Table) db.Pred {
+	own, theirs := from.Named(fk.ChildColumns...), parent.Named(fk.ParentColumns...)
 	if len(own) != len(fk.ChildColumns) || len(theirs) != len(own) {
 		return nil
 	}

@@ -2,7 +2,6 @@
 package restore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,16 +32,16 @@ type Request struct {
 // Unit restores one table from all its copies.
 func Unit(copies []ledger.Copy, req Request) job.Unit {
 	return job.Unit{Job: result.JobRestore, Table: copies[0].Of, Rule: req.Rule, Plan: func(ctx context.Context, v *job.View) error {
-		live, err := v.Table(ctx, v.Unit.Table)
+		into, err := destinationOf(ctx, v)
 		if errors.Is(err, db.ErrMissing) {
 			return fmt.Errorf("%w to restore into; create it again first", err)
 		} else if err != nil {
 			return err
 		}
-		r := &restorer{Request: req, v: v, live: live}
+		r := &restorer{Request: req, destination: into}
 		for _, c := range copies {
 			if t, err := v.Table(ctx, c.Name); err == nil {
-				t.Alias = live.Name.Table
+				t.Alias = r.live.Name.Table
 				r.copies = append(r.copies, held{c, t})
 			} else if !errors.Is(err, db.ErrMissing) {
 				return err
@@ -72,8 +71,7 @@ type held struct {
 
 type restorer struct {
 	Request
-	v      *job.View
-	live   *db.Table
+	destination
 	copies []held
 	found  bool
 	// older counts the rows that a later removal of their key stands in front of.
@@ -86,8 +84,13 @@ func (r *restorer) restore(ctx context.Context, step *result.Step, c held) error
 	if r.found = r.found || err != nil || step.Rows > 0; err != nil || step.Rows == 0 {
 		return err
 	}
-	if err := cmp.Or(r.v.Changeable(step, r.live, db.OnInsert, true), r.fits(step, c)); err != nil {
+	if err := r.v.Changeable(step, r.live, db.OnInsert, true); err != nil {
 		return err
+	}
+	for _, was := range c.Columns {
+		if err := r.fits(step, was, c.table, "copy"); err != nil {
+			return err
+		}
 	}
 	parts, err := r.clear(ctx, step, c, rows)
 	if err != nil {
@@ -155,7 +158,7 @@ func (r *restorer) ops(c held, rows db.Rows, until time.Time) (ops []job.RowOp) 
 	for _, e := range eras(c) {
 		change.Rows, change.Copy = rows.And(e.rows), &db.Copy{Into: r.live.Name}
 		for _, name := range e.columns {
-			if to, ok := r.live.Column(name); ok && !to.Generated {
+			if to, ok := r.column(name, e.columns); ok && !to.Generated {
 				change.Copy.From, change.Copy.To = append(change.Copy.From, c.table.Named(name)...), append(change.Copy.To, to)
 			}
 		}
@@ -175,7 +178,7 @@ func (r *restorer) ops(c held, rows db.Rows, until time.Time) (ops []job.RowOp) 
 func (r *restorer) rooted(c held) (all db.Pred) {
 	for _, fk := range r.live.References {
 		if fk.Parent == r.live.Name {
-			all = db.All(all, hasParent(c, fk, r.live))
+			all = db.All(all, hasParent(c.table, fk, r.live))
 		}
 	}
 	return all

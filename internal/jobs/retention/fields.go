@@ -90,6 +90,12 @@ func (p *planner) expirable(f field) error {
 		return refuse("it is in the primary key; use keep to delete the rows")
 	case slices.ContainsFunc(p.t.ReferencedBy, func(fk db.ForeignKey) bool { return slices.Contains(fk.ParentColumns, name) }):
 		return refuse("other rows reference it; use keep to delete the rows")
+	case whole && p.picksLatest(f):
+		return refuse("compact goes by it, and would then keep the wrong rows; use keep to delete the rows")
+	case whole && f.Replacement != nil && p.reconciledBy(name):
+		return refuse("reconcile goes by it, and would take rows with the replacement for orphans; let the column take NULL, and remove set")
+	case p.leavesScope(f):
+		return refuse("the rule's where reads it, so a row could drop out of the rule before the rest of it is due; give it the rule's longest age, or choose the rows by another column")
 	case !whole && f.Column.Class != db.JSON && f.Column.Class != db.Text:
 		return refuse("%s is of type %s, not JSON", name, f.Column.Type)
 	case whole && f.Replacement == nil && !f.Column.Nullable:
@@ -100,6 +106,33 @@ func (p *planner) expirable(f field) error {
 		return refuse("its type, %s, cannot hold the replacement %q", f.Column.Type, *f.Replacement).Unless("%s: {keep: %s, set: %s}", name, f.keep.Canonical(), example(f.Column))
 	}
 	return nil
+}
+
+func (p *planner) names(list []db.Ident, column string) bool {
+	return slices.ContainsFunc(list, func(id db.Ident) bool { return p.v.DB.Naming().Columns.Is(id, column) })
+}
+
+// picksLatest reports whether the expiry would change which row replaces which. A NULL key replaces nothing.
+func (p *planner) picksLatest(f field) bool {
+	c := p.rule.Compact
+	return c != nil && (p.names(c.OrderBy, f.Column.Name) || f.Replacement != nil && p.names(c.Key, f.Column.Name))
+}
+
+func (p *planner) reconciledBy(column string) bool {
+	return p.v.Moving != nil && slices.ContainsFunc(p.v.Moving(p.t.Name), func(r policy.Reconcile) bool { return p.names(r.Key, column) })
+}
+
+// leavesScope reports whether the rule's where reads a field, and the rule has more to do after that has expired.
+func (p *planner) leavesScope(f field) bool {
+	r := p.rule
+	if !r.Where.Reads(f.Column.Name) || f.Path != nil && !strings.Contains(string(r.Where), f.Path[len(f.Path)-1]) {
+		return false
+	}
+	later := func(age policy.Duration) bool {
+		return !age.IsForever() && age.Before(p.v.Now).Before(f.keep.Before(p.v.Now))
+	}
+	return r.Keep != nil && later(*r.Keep) || r.Compact != nil || r.MaxRows != nil || r.MaxSize != nil ||
+		slices.ContainsFunc(r.Columns, func(e policy.Expiry) bool { return later(e.Keep) })
 }
 
 var textLength = regexp.MustCompile(`(?i)char[a-z ]*\((\d+)\)`)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/job"
@@ -49,36 +48,33 @@ func LearnUnit(target policy.Target[policy.Retention]) job.Unit {
 	}}
 }
 
-// followed adds to the table's column expiry what only its copies need: the names that
-// columns had before, and generated columns, which a copy stores and never computes again.
+// followed adds to the table's column expiry what only its copies need: the names that columns had
+// before, those that the rule no longer names, and generated ones, which a copy never computes again.
 func (p *planner) followed(e, old ledger.Expiry) ledger.Expiry {
 	own := len(e.Fields)
 	for i := range own {
 		e.Fields = append(e.Fields, p.formerNames(&e.Fields[i])...)
 	}
-	if shortest, ok := shortestKeep(e.Fields[:own], p.v.Now); ok {
-		for _, c := range p.t.Columns {
-			if c.Generated && c.Name != p.date.Name && !slices.Contains(db.Names(p.t.PrimaryKey()), c.Name) {
-				e.Fields = append(e.Fields, ledger.FieldExpiry{Column: c.Name, Keep: shortest, CopiesOnly: true})
-			}
-		}
-	}
-	for _, f := range old.Fields {
-		_, live := p.t.Column(f.Column)
-		named := slices.ContainsFunc(p.rule.Columns, func(c policy.Expiry) bool { return strings.EqualFold(c.Path[0].Text, f.Column) })
-		listed := slices.ContainsFunc(e.Fields, func(other ledger.FieldExpiry) bool {
-			return other.Column == f.Column && slices.Equal(other.Path, f.Path)
-		})
-		if f.CopiesOnly = true; !live && !named && !listed {
-			e.Fields = append(e.Fields, f)
-		}
-	}
-	if e.Fields == nil {
-		return e
-	}
 	if own == 0 {
 		e.DateColumn, e.DateFormat, e.Zone, e.Where = p.date.Name, p.date.Format, p.v.Now.Location().String(), p.rule.Where
 	}
+	for _, f := range old.Fields {
+		c, live := p.t.Column(f.Column)
+		listed := slices.ContainsFunc(e.Fields, func(other ledger.FieldExpiry) bool {
+			return other.Column == f.Column && slices.Equal(other.Path, f.Path)
+		})
+		if listed || c.Generated || p.decides(f) {
+			continue
+		}
+		f.CopiesOnly = true
+		if e.Fields = append(e.Fields, f); own == 0 && live {
+			e.Where = old.Where
+		}
+	}
+	if e.Fields == nil {
+		return ledger.Expiry{}
+	}
+	e.Fields = append(e.Fields, p.generated(e)...)
 	e.FormerDates = old.FormerDates
 	last := ledger.Dating{Column: old.DateColumn, Format: old.DateFormat}
 	if last.Column != "" && last != (ledger.Dating{Column: e.DateColumn, Format: e.DateFormat}) && !slices.Contains(e.FormerDates, last) {
@@ -102,14 +98,39 @@ func (p *planner) formerNames(f *ledger.FieldExpiry) (former []ledger.FieldExpir
 	return former
 }
 
-func shortestKeep(fields []ledger.FieldExpiry, now time.Time) (text string, found bool) {
-	var least policy.Duration
-	for _, f := range fields {
-		if keep, err := policy.ParseAge(f.Keep); err == nil && (!found || keep.Before(now).After(least.Before(now))) {
-			least, text, found = keep, f.Keep, true
+// decides reports whether the rule has the last word on a remembered field, if only "forever".
+func (p *planner) decides(f ledger.FieldExpiry) bool {
+	return slices.ContainsFunc(p.rule.Columns, func(c policy.Expiry) bool {
+		if !strings.EqualFold(c.Path[0].Text, f.Column) && (!c.Keep.IsForever() || !strings.EqualFold(c.Path[0].Text, f.Now)) {
+			return false
 		}
+		return f.Path == nil || len(c.Path) == 1 || slices.EqualFunc(c.Path[1:], f.Path, func(key db.Ident, text string) bool { return key.Text == text })
+	})
+}
+
+// generated has such columns go with the first that expires, since nothing shows what
+// they are computed from. One that the rule's where reads must stay until the last.
+func (p *planner) generated(e ledger.Expiry) (fields []ledger.FieldExpiry) {
+	live := slices.DeleteFunc(slices.Clone(e.Fields), func(f ledger.FieldExpiry) bool { return p.t.Named(f.Column) == nil })
+	if len(live) == 0 {
+		return nil
 	}
-	return text, found
+	slices.SortStableFunc(live, func(a, b ledger.FieldExpiry) int {
+		x, _ := policy.ParseAge(a.Keep)
+		y, _ := policy.ParseAge(b.Keep)
+		return y.Before(p.v.Now).Compare(x.Before(p.v.Now))
+	})
+	for _, c := range p.t.Columns {
+		if !c.Generated || c.Name == p.date.Name || slices.Contains(db.Names(p.t.PrimaryKey()), c.Name) {
+			continue
+		}
+		with := live[0]
+		if e.Where.Reads(c.Name) {
+			with = live[len(live)-1]
+		}
+		fields = append(fields, ledger.FieldExpiry{Column: c.Name, Keep: with.Keep, CopiesOnly: true})
+	}
+	return fields
 }
 
 // ForgetUnit clears the planner's samples of a table's expiring columns. It is

@@ -90,7 +90,7 @@ func (d *doomed) counted(ctx context.Context) (int64, error) {
 // countUndated comes last, when there is least left to read.
 func (d *doomed) countUndated(ctx context.Context, step *result.Step) (err error) {
 	if d.undated != nil {
-		step.Undated, err = d.v.DB.Count(ctx, d.scope().And(d.undated))
+		step.UndatedRows, err = d.v.DB.Count(ctx, d.scope().And(d.undated))
 	}
 	return err
 }

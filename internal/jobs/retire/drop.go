@@ -19,6 +19,8 @@ type Terms struct {
 	Rule policy.Rule
 	// Archive asks for an archive, even if none was asked for at the start.
 	Archive bool
+	// Quarantine, if set, replaces the length that it was given at the start.
+	Quarantine *policy.Duration
 	// Stay, if set, is why the retirement may not go further.
 	Stay string
 }
@@ -78,6 +80,9 @@ func (r *retiring) plan(ctx context.Context, step *result.Step) (err error) {
 		return fmt.Errorf("%s is gone, and housekeep did not drop it; if it was renamed back, run %s, and if it was dropped, %s",
 			r.Name, command(r.Table, "--undo"), command(r.Table, "--freed"))
 	}
+	if err == nil && r.State == ledger.Quarantined {
+		err = r.amend(ctx)
+	}
 	if err == nil && r.Resurrected {
 		err = r.resurrection(ctx, step)
 	}
@@ -90,6 +95,19 @@ func (r *retiring) plan(ctx context.Context, step *result.Step) (err error) {
 		return r.release(ctx)
 	}
 	return nil
+}
+
+// amend records what a person has asked for since the quarantine began, for the run that ends it.
+func (r *retiring) amend(ctx context.Context) error {
+	archive, until := r.Archive || r.terms.Archive, r.DropAfter
+	if q := r.terms.Quarantine; q != nil {
+		until = q.After(r.Began.In(r.v.Now.Location()))
+	}
+	if archive == r.Archive && until.Equal(r.DropAfter) {
+		return nil
+	}
+	r.Archive, r.DropAfter = archive, until
+	return r.enter(ctx, r.State)
 }
 
 // resume makes a rename that was recorded and never happened, unless there is now a reason not to.

@@ -17,15 +17,12 @@ import (
 	"github.com/housekeep-sql/housekeep/result"
 )
 
-// scratchTable stands where a step names its table. The path is in the reason, since it differs in every run.
-const scratchTable = "(scratch)"
-
 // A host that has not come back for its folder in this long, as a container never does, has taken it along.
 const hostGone = 30 * 24 * time.Hour
 
 // Scratch removes an ended run's scratch folder, if its time has come.
 func Scratch(p *policy.Policy, load ledger.Load) job.Unit {
-	u := job.Unit{Job: result.JobStaging, Table: db.Name{Table: scratchTable + load.RunID}, OfLoad: true}
+	u := job.Unit{Job: result.JobStaging, Table: db.Name{Table: pipeline.ScratchTable + load.RunID}, OfLoad: true}
 	f := folder{load: load, after: pipeline.ScratchAfter(p, load.Pipeline)}
 	for _, rule := range pipeline.StagingOf(p, load.Pipeline) {
 		if f.archive = f.archive || rule.Archive; rule.Mode == policy.Report {
@@ -41,7 +38,7 @@ func Scratch(p *policy.Policy, load ledger.Load) job.Unit {
 			}
 		}
 		step := v.Step(result.ActionRemoveScratch)
-		step.Table = scratchTable
+		step.Table = pipeline.ScratchTable
 		task, err := f.clean(ctx, v, step)
 		if errors.Is(err, db.ErrLocked) || errors.Is(err, job.ErrStopped) || ctx.Err() != nil {
 			return err
@@ -135,7 +132,7 @@ func (f folder) bundle(ctx context.Context, v *job.View, step *result.Step, s *p
 
 // Bundles applies archive.keep to the scratch folders in the policy's archive.
 func Bundles() job.Unit {
-	return job.Unit{Job: result.JobStaging, Table: db.Name{Table: scratchTable}, OfLoad: true, Plan: func(ctx context.Context, v *job.View) error {
+	return job.Unit{Job: result.JobStaging, Table: db.Name{Table: pipeline.ScratchTable}, OfLoad: true, Plan: func(ctx context.Context, v *job.View) error {
 		keep := v.Archives.Keep
 		if keep == nil || keep.IsForever() {
 			return nil
@@ -154,7 +151,7 @@ func expireBundle(ctx context.Context, v *job.View, load ledger.Load, cutoff tim
 	if own, err := v.Archives.Owns(ledger.Archive{Location: b.Location, File: b.File}); err != nil || !own {
 		return err
 	}
-	step.Table, step.Cutoff, step.Archive, step.ArchiveFiles = scratchTable, cutoff, b.URL(), 1
+	step.Table, step.Cutoff, step.Archive, step.ArchiveFiles = pipeline.ScratchTable, cutoff, b.URL(), 1
 	step.Reason = fmt.Sprintf("the folder of %s was archived before %s (archive.keep %s)", pipeline.Label(load), words.Time(cutoff), v.Archives.Keep)
 	if v.DryRun {
 		return v.Submit(ctx, job.Task{Step: step})

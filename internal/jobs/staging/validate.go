@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,11 +75,25 @@ func written(ctx context.Context, v *job.View, targets []Target, load ledger.Loa
 	return tables, nil
 }
 
+func asQuery(question db.Raw) db.Raw {
+	if startsQuery.MatchString(string(question)) {
+		return question
+	}
+	return "SELECT " + question
+}
+
+// explain reads no rows, so all of its error can be shown.
+func explain(ctx context.Context, r db.Reader, query db.Raw, table db.Name) error {
+	err := r.Query(ctx, ("EXPLAIN " + query).About(table), func(db.Scanner) error { return nil })
+	if e, ok := errors.AsType[*db.Error](err); ok && e.Full != "" {
+		return &db.Error{Kind: e.Kind, Message: e.Full}
+	}
+	return err
+}
+
 // ask wants one value, true. Its error never shows another, which may come from a row.
 func ask(ctx context.Context, r db.Reader, question db.Raw, table db.Name) error {
-	if !startsQuery.MatchString(string(question)) {
-		question = "SELECT " + question
-	}
+	question = asQuery(question)
 	const shape = "must give one row with one value, true or false, as in SELECT COUNT(*) > 0 FROM {table}"
 	errShape := errors.New(shape)
 	var answers []string
@@ -94,12 +109,7 @@ func ask(ctx context.Context, r db.Reader, question db.Raw, table db.Name) error
 	case errors.Is(err, errShape), errors.Is(err, db.ErrLocked):
 		return err
 	case err != nil:
-		// EXPLAIN reads no rows, so all of its error can be shown.
-		explained := r.Query(ctx, ("EXPLAIN " + question).About(table), func(db.Scanner) error { return nil })
-		if e, ok := errors.AsType[*db.Error](explained); ok && e.Full != "" {
-			return fmt.Errorf("cannot be run: %s", e.Full)
-		}
-		return fmt.Errorf("cannot be run: %w", err)
+		return fmt.Errorf("cannot be run: %w", cmp.Or(explain(ctx, r, question, table), err))
 	case answers == nil:
 		return errors.New("gave no row, so it is not true")
 	}

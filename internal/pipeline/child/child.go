@@ -30,8 +30,8 @@ type Exit struct {
 	Code int
 	// Interrupted means that the command was asked to stop, however it then ended.
 	Interrupted bool
-	// PeakMemory is in bytes, for the command and all that it started.
-	PeakMemory int64
+	// PeakMemoryBytes is for the command and all that it started.
+	PeakMemoryBytes int64
 	// Left is how many processes outlived the command, and Survivors how many of those could not be stopped.
 	Left, Survivors int
 }
@@ -73,7 +73,7 @@ func (p *Process) Wait(signals <-chan os.Signal, abort <-chan struct{}, leftover
 			exit.Survivors = w.linger(grace)
 		}
 	}
-	exit.PeakMemory, exit.Interrupted = p.finish(), w.told != nil || interrupted(exit.Code)
+	exit.PeakMemoryBytes, exit.Interrupted = p.finish(), w.told != nil || interrupted(exit.Code)
 	if exit.Code == 0 && w.told != nil {
 		exit.Code = CodeOf(w.told)
 	}

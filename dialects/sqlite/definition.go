@@ -1,0 +1,73 @@
+package sqlite
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// What the catalog leaves out is read from a table's definition, which is its ID.
+var (
+	token      = regexp.MustCompile(quoted.String() + `|[(),]|[^\s(),'"` + "`" + `\[/-]+`)
+	onConflict = regexp.MustCompile(`(?i)\bon\s+conflict\b`)
+)
+
+const collate = " COLLATE "
+
+// Describe gives copies their columns' collations, so that a hold or an erasure matches the same rows there.
+func (s *session) Describe(ctx context.Context, names ...db.Name) (map[db.Name]*db.Table, error) {
+	tables, err := s.Session.Describe(ctx, names...)
+	for _, t := range tables {
+		if t.Kind != db.KindTable || !strings.Contains(strings.ToUpper(t.ID), strings.TrimSpace(collate)) {
+			continue
+		}
+		for place, name := range collations(t.ID) {
+			if place < len(t.Columns) && (name == "NOCASE" || name == "RTRIM") {
+				t.Columns[place].CopyType += collate + name
+			}
+		}
+	}
+	return tables, err
+}
+
+// collations are by the place of their column, since a definition lists the columns first.
+func collations(definition string) map[int]string {
+	found := map[int]string{}
+	var depth, place int
+	var last string
+	for _, word := range token.FindAllString(strings.ToUpper(definition), -1) {
+		switch {
+		case strings.HasPrefix(word, "--"), strings.HasPrefix(word, "/*"):
+			continue
+		case word == "(":
+			depth++
+		case word == ")":
+			depth--
+		case depth != 1:
+		case word == ",":
+			place++
+		case last == "COLLATE":
+			found[place] = strings.Trim(word, "\"'`[]")
+		}
+		last = word
+	}
+	return found
+}
+
+// declared splits a column's type in a copy from its COLLATE clause. Either may be empty.
+func declared(c db.Column) (typ, clause string) {
+	typ, _, _ = strings.Cut(c.CopyType, collate)
+	return typ, c.CopyType[len(typ):]
+}
+
+// UpdateOf overrides ON CONFLICT REPLACE, which would delete the other row. Only
+// such a table gets the clause, because it overrides those inside triggers too.
+func (s *session) UpdateOf(q *portable.Q, t *db.Table) string {
+	if onConflict.MatchString(t.ID) {
+		return "UPDATE OR ABORT " + q.Target(t)
+	}
+	return s.Session.UpdateOf(q, t)
+}

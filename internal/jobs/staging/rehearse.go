@@ -1,0 +1,68 @@
+package staging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/job"
+	"github.com/housekeep-sql/housekeep/internal/policy"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+// Rehearse has each unit only look for a reason not to go ahead, so that one table's is found before another is cleared.
+func Rehearse(units []job.Unit) []job.Unit {
+	rehearsed := slices.Clone(units)
+	for i, u := range units {
+		rehearsed[i].Plan = func(ctx context.Context, v *job.View) error {
+			quiet := *v
+			quiet.DryRun = true
+			quiet.Do = func(ctx context.Context, task job.Task) (result.Step, error) {
+				step := task.Step
+				if result.Outcome([]result.Step{step}) == result.OK || step.Guard == result.GuardReferenced && childGoesFirst(ctx, v, units) {
+					return step, nil
+				}
+				return v.Do(ctx, job.Task{Step: step})
+			}
+			return u.Plan(ctx, &quiet)
+		}
+	}
+	return rehearsed
+}
+
+// childGoesFirst reports whether another of the units clears a table that references this one.
+func childGoesFirst(ctx context.Context, v *job.View, units []job.Unit) bool {
+	t, err := v.Table(ctx, v.Unit.Table)
+	return err == nil && slices.ContainsFunc(t.ReferencedBy, func(fk db.ForeignKey) bool {
+		return fk.Child != t.Name && slices.ContainsFunc(units, func(u job.Unit) bool { return u.Table == fk.Child })
+	})
+}
+
+// Check tries what a rule would do for a load on one of its tables, and reads no rows.
+func Check(target Target) job.Unit {
+	return unitOf(target, func(ctx context.Context, v *job.View) error {
+		if target.Rule.OnStart == policy.SwapOnStart {
+			err := v.Phase(ctx, result.ActionSwap, func(step *result.Step) error {
+				t, err := v.Table(ctx, target.Table)
+				if err != nil {
+					return err
+				}
+				return swappable(ctx, v, step, t)
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return v.Phase(ctx, result.ActionValidate, func(*result.Step) error {
+			for _, question := range target.Rule.Validate {
+				// A table that is missing may be one that the load makes.
+				if err := explain(ctx, v.DB, asQuery(question), target.Table); err != nil && !errors.Is(err, db.ErrMissing) {
+					return fmt.Errorf("%s: validate cannot be run: %w", target.Rule.At, err)
+				}
+			}
+			return nil
+		})
+	})
+}

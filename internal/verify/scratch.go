@@ -1,0 +1,69 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/archive"
+	"github.com/housekeep-sql/housekeep/internal/db"
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/pipeline"
+	"github.com/housekeep-sql/housekeep/internal/words"
+	"github.com/housekeep-sql/housekeep/result"
+)
+
+func (v *Verifier) checkScratch(action result.Action, f func(*result.Step) error) {
+	v.check(result.JobStaging, "", db.Name{}, action, f)
+	v.Steps[len(v.Steps)-1].Table = pipeline.ScratchTable
+}
+
+// Scratch looks for an ended run's folder, which only its own host and user can see.
+func (v *Verifier) Scratch(ctx context.Context, load ledger.Load, after pipeline.After) {
+	v.checkScratch(result.ActionRemoveScratch, func(step *result.Step) error {
+		term := pipeline.TermOf(load, after, v.Now.Location())
+		step.Reason = fmt.Sprintf("%s: %s", load.Scratch, term)
+		late, err := term.OverBy(ctx, v.Ledger, v.DB, v.Grace.Before(v.Now))
+		if err != nil || !late {
+			return err
+		}
+		s, err := pipeline.OpenScratch(load)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, pipeline.ErrNotOurs) {
+			step.Reason += "; no run has removed it from " + load.Host + ", and it cannot be seen from here"
+			return nil
+		} else if err != nil {
+			return err
+		}
+		defer s.Close()
+		contents, err := s.Measure()
+		if err == nil && contents.Files > 0 && (!load.GivenUp || contents.LastWrite.Before(v.Grace.Before(v.Now).Add(-term.Quiet))) {
+			step.Status, step.Bytes = result.StepDue, contents.Bytes
+			if !term.Until.IsZero() {
+				step.OverdueSeconds = v.Now.Sub(term.Until).Round(time.Second).Seconds()
+			}
+		}
+		return err
+	})
+}
+
+// Bundles looks for archived scratch folders that have outlived archive.keep.
+func (v *Verifier) Bundles(ctx context.Context, shelf *archive.Shelf) error {
+	if shelf.Keep == nil || shelf.Keep.IsForever() {
+		return nil
+	}
+	loads, err := v.Ledger.BundledBefore(ctx, v.DB, shelf.Keep.Before(v.Grace.Before(v.Now)))
+	for _, load := range loads {
+		if own, _ := shelf.Owns(ledger.Archive{Location: load.Bundle.Location, File: load.Bundle.File}); !own {
+			continue
+		}
+		v.checkScratch(result.ActionExpireArchive, func(step *result.Step) error {
+			step.Status, step.Archive, step.ArchiveFiles = result.StepDue, load.Bundle.URL(), 1
+			step.Reason = fmt.Sprintf("the folder of %s was archived before %s (archive.keep %s)",
+				pipeline.Label(load), words.Time(shelf.Keep.Before(v.Now).Truncate(time.Second)), shelf.Keep)
+			return nil
+		})
+	}
+	return err
+}
