@@ -1,9 +1,11 @@
 package sqlite
 
 import (
-	"context"
+	"database/sql/driver"
 	"regexp"
 	"strings"
+
+	"modernc.org/sqlite"
 
 	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
 	"github.com/housekeep-sql/housekeep/internal/db"
@@ -17,20 +19,16 @@ var (
 
 const collate = " COLLATE "
 
-// Describe gives copies their columns' collations, so that a hold or an erasure matches the same rows there.
-func (s *session) Describe(ctx context.Context, names ...db.Name) (map[db.Name]*db.Table, error) {
-	tables, err := s.Session.Describe(ctx, names...)
-	for _, t := range tables {
-		if t.Kind != db.KindTable || !strings.Contains(strings.ToUpper(t.ID), strings.TrimSpace(collate)) {
-			continue
+// The catalog's query gives copies their columns' collations, so that a hold or an erasure matches the same rows there.
+func init() {
+	sqlite.MustRegisterDeterministicScalarFunction("housekeep_collate", 2, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		definition, _ := args[0].(string)
+		place, _ := args[1].(int64)
+		if name := collations(definition)[int(place)]; name == "NOCASE" || name == "RTRIM" {
+			return collate + name, nil
 		}
-		for place, name := range collations(t.ID) {
-			if place < len(t.Columns) && (name == "NOCASE" || name == "RTRIM") {
-				t.Columns[place].CopyType += collate + name
-			}
-		}
-	}
-	return tables, err
+		return "", nil
+	})
 }
 
 // collations are by the place of their column, since a definition lists the columns first.

@@ -19,7 +19,8 @@ func TestPipelineSuccessKeepsWhatAPartialRunMade(t *testing.T) {
 			pipelineEnd(w, "success")
 			w.wantCount("tmp_day1", 3)
 		}
-		pipelineAge(w)
+		w.want(result.Due, "verify", "--as-of=2099-01-01")
+		w.policy("staging: [{tables: tmp_*, pipeline: orders}]")
 		if w.ok("apply"); w.exists("tmp_day1") {
 			w.t.Error("the table outlived on_success")
 		}

@@ -51,6 +51,13 @@ func TermOf(l ledger.Load, after After, zone *time.Location) Term {
 // Redone reports whether a success that began at this moment has done the run's work again.
 func (t Term) Redone(began time.Time) bool { return !began.Before(t.Load.EndedAt.Add(t.Quiet)) }
 
+// RedoneBy reports whether one of some claims is that of such a success.
+func (t Term) RedoneBy(claims []ledger.Claim) bool {
+	return slices.ContainsFunc(claims, func(c ledger.Claim) bool {
+		return c.Load.Status == result.LoadSuccess && c.Load.Pipeline == t.Load.Pipeline && t.Redone(c.Load.StartedAt)
+	})
+}
+
 // Over reports whether the term's time is up.
 func (t Term) Over(now time.Time) bool {
 	return !t.Until.IsZero() && (t.Until.Equal(t.Load.EndedAt) || !t.Until.After(now))
@@ -132,22 +139,25 @@ type Verdict struct {
 // run's data, so a success overtakes the runs that had ended before it began. A table that was made
 // for one run stays that run's; if that did not succeed, it is also the first success's, which may have filled it again.
 func Judge(claims []ledger.Claim, after After, forOneRun bool, now time.Time) (v Verdict) {
+	counted := false
 	for i, c := range claims {
 		term := TermOf(c.Load, after, now.Location())
-		redone := slices.ContainsFunc(claims[i+1:], func(later ledger.Claim) bool {
-			return later.Load.Status == result.LoadSuccess && later.Load.Pipeline == c.Load.Pipeline && term.Redone(later.Load.StartedAt)
-		})
+		redone := term.RedoneBy(claims[i+1:])
 		succeeded, marked := c.Load.Status == result.LoadSuccess, c.Load.Keep != ""
 		first := succeeded && !slices.ContainsFunc(claims[:i], func(earlier ledger.Claim) bool { return earlier.Load.Status == result.LoadSuccess })
 		owns := forOneRun && (c.Made || first)
 		bystander := forOneRun && succeeded && !owns && !marked
 		if bystander || redone && (term.Keep.UntilSuccess || !owns && !marked) {
-			v.Spent = append(v.Spent, c)
-			if len(v.Spent) == i+1 {
+			// The maker's claim is what shows the table to be one run's.
+			if !forOneRun || !c.Made {
+				v.Spent = append(v.Spent, c)
+			}
+			if !counted {
 				v.Last = term
 			}
 			continue
 		}
+		counted = true
 		if v.Last, v.Quiet = term, max(v.Quiet, term.Quiet); !term.Over(now) && (v.Holding == nil || term.outlasts(*v.Holding)) {
 			v.Holding = &term
 		}

@@ -25,6 +25,9 @@ func (v *Verifier) releasedAt(ctx context.Context, table db.Name, rule policy.St
 	claims, err := v.Ledger.Claims(ctx, v.DB, table)
 	for _, c := range pipeline.WithLapsed(claims, open, table) {
 		term := pipeline.TermOf(c.Load, rule.After, v.Now.Location())
+		if term.Keep.UntilSuccess && term.RedoneBy(claims) {
+			continue
+		}
 		if term.Quiet > 0 && !term.Until.IsZero() {
 			if term.Until, err = v.quietSince(ctx, table, term); err != nil {
 				return due, "", err

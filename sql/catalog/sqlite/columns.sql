@@ -21,7 +21,8 @@ SELECT schema, tbl, name,
        WHEN declared LIKE 'JSON%' THEN 'json'
        ELSE 'text' END,
   type,
-  CASE WHEN strict AND declared = 'ANY' THEN '' ELSE type END,
+  CASE WHEN strict AND declared = 'ANY' THEN '' ELSE type END
+    || CASE WHEN ddl LIKE 'CREATE TABLE %COLLATE%' THEN housekeep_collate(ddl, cid) ELSE '' END,
   '',
   CASE WHEN declared LIKE '%INT%' OR declared LIKE 'BOOL%' THEN 0 ELSE -1 END,
   NOT ("notnull" OR is_rowid OR is_key),
