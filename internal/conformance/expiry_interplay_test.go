@@ -130,7 +130,7 @@ func TestRestoreFollowsARenameAndWantsParents(t *testing.T) {
 		keys := w.rows("SELECT key_table FROM {audit restored_keys}")[0]
 		find().wantText(keys)
 		w.ok("audit", "erase", "filed", "--where=id = 1", "--reason=request", "--apply")
-		w.wantRows("SELECT id FROM {audit "+keys[strings.Index(keys, "restored_"):]+"}", "2")
+		w.wantRows("SELECT id FROM {audit "+keys[strings.Index(strings.ToLower(keys), "restored_"):]+"}", "2")
 		w.ok("audit", "erase", "filed", "--where=seen IS NULL", "--reason=request", "--apply")
 	})
 }
