@@ -38,8 +38,10 @@ func (s *session) Alter(ctx context.Context, ddl db.DDL, premise func(db.Reader)
 	switch ddl.Kind {
 	case db.Forget:
 		return gone, s.forget(ctx, ddl)
-	case db.Rename: // MariaDB cannot rename a table that it has locked
-		return s.Locked(ctx, ddl, premise)
+	case db.Rename:
+		if s.mariaDB { // it cannot rename a table that it has locked
+			return s.Locked(ctx, ddl, premise)
+		}
 	case db.Swap:
 		return s.swap(ctx, ddl, premise)
 	case db.Create, db.CreateCopy, db.AddColumns, db.Vacuum:

@@ -23,6 +23,8 @@ var safe = []uint16{
 	1290, 1317, 1356, 1364, 1406, 1442, 1451, 1452, 1507, 1508, 1665, 1698, 1701, 1735, 1792, 1845, 1846, 1927, 1969, 3024, 3159, 3730, 3819, 4025,
 }
 
+const pluginNotLoaded = 1524
+
 // A message that quotes a value ends with the key or the column.
 var object = regexp.MustCompile(" for (key|column) ('[^']*'|`[^ ]*`)( at row \\d+)?$")
 
@@ -38,6 +40,8 @@ func (s *session) Classify(err error) *db.Error {
 	switch {
 	case errors.Is(e.Kind, db.ErrDuplicate):
 		e.Message = fmt.Sprintf("duplicate entry%s (error %d)", object.FindString(my.Message), my.Number)
+	case my.Number == pluginNotLoaded:
+		e.Message = fmt.Sprintf("the user %q cannot log in: %s; the server also says this of some users that do not exist", s.user, e.Full)
 	case string(my.SQLState[:2]) != "45" && (e.Kind != nil || slices.Contains(safe, my.Number)):
 		e.Message = e.Full
 	default:

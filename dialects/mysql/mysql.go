@@ -23,6 +23,7 @@ func init() { db.Register(connect, "mysql", "mariadb") }
 type session struct {
 	*portable.Session
 	id      int64
+	user    string
 	mariaDB bool
 	naming  db.Naming
 	// timeout is the lock timeout that the server has been told.
@@ -38,7 +39,7 @@ func connect(ctx context.Context, at db.Address) (db.Session, error) {
 	if err != nil {
 		return nil, db.BadURL("%v", err)
 	}
-	s := &session{naming: db.Naming{Columns: db.CaseIgnored, DefaultSchema: config.DBName, MaxLength: 64}}
+	s := &session{user: config.User, naming: db.Naming{Columns: db.CaseIgnored, DefaultSchema: config.DBName, MaxLength: 64}}
 	if s.Session, err = portable.Open(ctx, s, sql.OpenDB(connector)); err != nil {
 		return nil, err
 	}

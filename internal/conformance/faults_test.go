@@ -140,6 +140,9 @@ func (tr *trial) uninterrupted(flags ...string) (took time.Duration) {
 }
 
 func (tr *trial) census(when string, settled bool) {
+	if tr.retires && tr.emptied {
+		return // no row need be left, and reading one would count as a use of the table
+	}
 	count := map[string]int{}
 	for _, place := range tr.places() {
 		id, _, _ := strings.Cut(place, "|")

@@ -120,7 +120,7 @@ func TestPipelinePeakMemory(t *testing.T) {
 	pipelineProcess(t, func(w *world) {
 		const size = 150 << 20
 		small := w.ok(pipelineShell("true")...).Load.PeakMemoryBytes
-		large := w.ok(pipelineShell("dd if=/dev/zero of=/dev/null count=1 bs=" + strconv.Itoa(size) + "; true")...).Load.PeakMemoryBytes
+		large := w.ok(pipelineShell("dd if=/dev/zero of=/dev/null iflag=fullblock count=1 bs=" + strconv.Itoa(size) + "; true")...).Load.PeakMemoryBytes
 		// The kernel counts pages in batches, so its peak can fall a little short.
 		if small <= 0 || small >= size/2+size/4 || large < size-size/20 || large > 2*size {
 			w.t.Errorf("the peaks are %d and %d bytes, for nothing and for a buffer of %d", small, large, size)
