@@ -24,8 +24,9 @@ type sizer struct {
 	measured bool
 	// overhead is what a batch takes whatever its size, as when it must read the whole table.
 	overhead time.Duration
-	lastN    int
-	lastTook time.Duration
+	// slowN and slowTook are of the first in an unbroken run of batches that took too long.
+	slowN    int
+	slowTook time.Duration
 }
 
 func newSizer(target time.Duration, fixed, most int) *sizer {
@@ -39,11 +40,16 @@ func (s *sizer) observe(took time.Duration, changed int64) {
 		return
 	}
 	took = max(took, time.Microsecond)
-	// If a smaller batch was hardly quicker, shrinking further would only multiply the batches.
-	if s.n < s.lastN && took > s.target && float64(took)/float64(s.lastTook) > (1+float64(s.n)/float64(s.lastN))/2 {
+	switch {
+	case took <= s.target:
+		s.slowN = 0
+	case s.n > s.slowN:
+		s.slowN, s.slowTook = s.n, took
+	case s.n <= s.slowN/2 && float64(took)/float64(s.slowTook) > (1+float64(s.n)/float64(s.slowN))/2:
+		// Half the rows were hardly quicker, so shrinking further would only multiply the batches.
 		s.overhead = took
 	}
-	s.overhead, s.lastN, s.lastTook = min(s.overhead, took), s.n, took
+	s.overhead = min(s.overhead, took)
 	target := max(s.target, 2*s.overhead)
 	if rate := float64(changed) / took.Seconds(); changed*2 >= int64(s.n) || rate > s.rate {
 		if s.measured && took > s.target/4 {
@@ -66,6 +72,6 @@ func (s *sizer) observe(took time.Duration, changed int64) {
 // failed makes the next try need fewer locks.
 func (s *sizer) failed() {
 	if !s.fixed {
-		s.n, s.lastN = max(1, s.n/2), 0
+		s.n, s.slowN = max(1, s.n/2), 0
 	}
 }
