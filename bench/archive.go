@@ -42,11 +42,7 @@ func archiveRows(b *bench, d *database) {
 	archiveRule(d)
 	var longest retentionLongest
 	reset := func() { retentionLoad(d, 2*half) }
-	rounds := b.rounds
-	if d.url.Scheme == "mysql" {
-		rounds = 1
-	}
-	m := b.raceFor(rounds, contender{name: "housekeep", reset: reset, commands: []command{d.housekeep("apply", retentionNight)}, check: func(m measure) {
+	m := b.race(contender{name: "housekeep", reset: reset, commands: []command{d.housekeep("apply", retentionNight)}, check: func(m measure) {
 		b.wantRows(m, result.ActionArchive, half)
 		longest.note(b, m)
 		d.wantCount("visits", half)
