@@ -11,10 +11,10 @@ import (
 	"github.com/housekeep-sql/housekeep/result"
 )
 
-// snowflakeAccess writes a line of the account's history.
-func snowflakeAccess(w *world, column, table, user, tag string, daysAgo int) {
-	w.Backing.Exec(w.t, fmt.Sprintf(`INSERT INTO sf.history (query_start_time, user_name, query_tag, %s) VALUES (now() - interval '%d days', '%s', '%s', '[{"objectName": "%s.%s"}]')`,
-		column, daysAgo, user, tag, strings.ToUpper(w.Name), table))
+// snowflakeAccess writes a read into the account's history.
+func snowflakeAccess(w *world, table, user, tag string, daysAgo int) {
+	w.Backing.Exec(w.t, fmt.Sprintf(`INSERT INTO sf.history (query_start_time, user_name, query_tag, base_objects_accessed) VALUES (now() - interval '%d days', '%s', '%s', '[{"objectName": "%s.%s"}]')`,
+		daysAgo, user, tag, strings.ToUpper(w.Name), table))
 }
 
 func TestSnowflakeRetiresByAccessHistory(t *testing.T) {
@@ -28,10 +28,9 @@ func TestSnowflakeRetiresByAccessHistory(t *testing.T) {
 		w.env = []string{"WAREHOUSE_URL=" + strings.TrimPrefix(snowflakeAs(w, "accountadmin"), "--warehouse=")}
 		w.retireList(result.OK).want("dead", inventory.Unknown, "Enterprise Edition")
 
-		const read = "base_objects_accessed"
-		snowflakeAccess(w, read, "PUBLIC.DEAD", "ANN", "", 200)
-		snowflakeAccess(w, read, "PUBLIC.DEAD", "HOUSEKEEP", w.StandIn.Statements()[0].Tag, 1)
-		snowflakeAccess(w, read, `PUBLIC.\"BUSY\"`, "BOB", "", 2)
+		snowflakeAccess(w, "PUBLIC.DEAD", "ANN", "", 200)
+		snowflakeAccess(w, "PUBLIC.DEAD", "HOUSEKEEP", w.StandIn.Statements()[0].Tag, 1)
+		snowflakeAccess(w, `PUBLIC.\"BUSY\"`, "BOB", "", 2)
 		list := w.retireList(result.OK)
 		list.want("busy", inventory.Used, "BOB")
 		list.want("tasked", inventory.Used, "task public.nightly")
@@ -54,7 +53,7 @@ func TestSnowflakeKeepsTheTablesOfASharedDatabase(t *testing.T) {
 	onStandIn(t, func(w *world) {
 		w.retireTables("sold")
 		w.Backing.Exec(w.t, "UPDATE sf.objects SET created = created - interval '300 days'")
-		snowflakeAccess(w, "base_objects_accessed", "PUBLIC.SOLD", "ANN", "", 200)
+		snowflakeAccess(w, "PUBLIC.SOLD", "ANN", "", 200)
 		w.policy("retire: {tables: sold, mode: enforce}")
 		w.env = []string{"WAREHOUSE_URL=" + strings.TrimPrefix(snowflakeAs(w, "accountadmin"), "--warehouse=")}
 		w.retireList(result.OK).want("sold", inventory.Unused)
