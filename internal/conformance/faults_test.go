@@ -263,6 +263,19 @@ func faultShare(t *testing.T, total int) int {
 	return (total + trials - 1) / trials
 }
 
+// A migration that was cut off runs again from its first statement.
+func TestEveryMigrationCanRunTwice(t *testing.T) {
+	each(t, func(w *world) {
+		w.policy("")
+		w.ok("apply")
+		newest := w.rows("SELECT version FROM {audit housekeep_version}")
+		w.exec("UPDATE {audit housekeep_version} SET version = 1, dirty = true")
+		w.ok("apply")
+		w.wantRows("SELECT version FROM {audit housekeep_version} WHERE NOT dirty", newest...)
+		w.wantCount("{audit runs}", 2)
+	})
+}
+
 func TestFaultsKill(t *testing.T) {
 	n := faultShare(t, 1000)
 	eachTrial(t, func(tr *trial) { tr.signalAtRandom(syscall.SIGKILL, n) }, faultEngines...)

@@ -70,7 +70,10 @@ func (s *session) createView(ts tokens, replace bool, text string) (statements [
 	ts.take("VIEW")
 	replace = ts.take("IF NOT EXISTS") || replace
 	name := s.object(ts.object())
-	if ts.take("COPY GRANTS"); replace {
+	if ts.take("COPY GRANTS"); replace && what == "VIEW " {
+		// Unlike Snowflake, PostgreSQL drops no view that another reads.
+		what = "OR REPLACE VIEW "
+	} else if replace {
 		statements = []string{"DROP " + what + "IF EXISTS " + name}
 	}
 	return append(statements, "CREATE "+what+name+" "+s.sql(ts), fmt.Sprintf("SELECT sf.created(%s, 'VIEW', NULL, %s, NULL)", quote(name), quote(text)))
