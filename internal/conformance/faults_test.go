@@ -121,7 +121,8 @@ func (tr *trial) state() []string {
 	for _, table := range tr.tables() {
 		state = append(state, randomPart.ReplaceAllString(table, "$1"))
 	}
-	return state
+	// Each run of restore protects its rows in a table of its own, so one that was cut off leaves two.
+	return slices.CompactFunc(state, func(a, b string) bool { return a == b && strings.HasSuffix(a, "restored") })
 }
 
 // uninterrupted finds out what the case should leave behind.
