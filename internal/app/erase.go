@@ -95,11 +95,11 @@ func (e *erasing) checkWhere(ctx context.Context, w *Warehouse) error {
 }
 
 func (e *erasing) work(ctx context.Context, r *run) error {
-	holdings, err := r.holdings(ctx, func(of db.Name) bool { return of == e.name })
+	reader, err := r.exec.Reader(ctx)
 	if err != nil {
 		return err
 	}
-	reader, err := r.exec.Reader(ctx)
+	holdings, err := r.warehouse.Ledger.Holdings(ctx, reader)
 	if err != nil {
 		return err
 	}
