@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"os/exec"
@@ -119,8 +120,11 @@ func TestPipelineLeftovers(t *testing.T) {
 func TestPipelinePeakMemory(t *testing.T) {
 	pipelineProcess(t, func(w *world) {
 		const size = 150 << 20
+		// The wrapper's parent, like many a scheduler, is larger than the load. Its size must not hide the load's, or pass for it.
+		runtime.KeepAlive(bytes.Repeat([]byte{1}, 2*size))
 		small := w.ok(pipelineShell("true")...).Load.PeakMemoryBytes
-		large := w.ok(pipelineShell("dd if=/dev/zero of=/dev/null iflag=fullblock count=1 bs=" + strconv.Itoa(size) + "; true")...).Load.PeakMemoryBytes
+		// The buffer comes and goes between two samples.
+		large := w.ok(pipelineShell("sleep 1.4; dd if=/dev/zero of=/dev/null iflag=fullblock count=1 bs=" + strconv.Itoa(size) + "; true")...).Load.PeakMemoryBytes
 		// The kernel counts pages in batches, so its peak can fall a little short.
 		if small <= 0 || small >= size/2+size/4 || large < size-size/20 || large > 2*size {
 			w.t.Errorf("the peaks are %d and %d bytes, for nothing and for a buffer of %d", small, large, size)

@@ -40,6 +40,8 @@ type Process struct {
 	// largest is the peak of any one process that has ended, and sampled that of all together.
 	largest atomic.Int64
 	sampled int64
+	// startingPeak is what the kernel counted for the command before it had done anything.
+	startingPeak int64
 	// collected is closed once this program has no children.
 	collected chan struct{}
 	members   []int
@@ -55,7 +57,7 @@ func Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.ID = started.Pid
+	p.ID, p.startingPeak = started.Pid, peakPassedOn()
 	_ = started.Release()
 	go p.collect()
 	return p, nil
@@ -111,9 +113,8 @@ func (p *Process) look() int {
 }
 
 func (p *Process) finish() int64 {
-	// Linux starts a child's peak at its parent's, so a figure no higher than this program's says nothing.
-	var own syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &own); err == nil && p.sampled > 0 && p.largest.Load() <= peakOf(own) {
+	// A figure no higher than the one that the command started with says nothing.
+	if p.sampled > 0 && p.largest.Load() <= p.startingPeak {
 		return p.sampled
 	}
 	return max(p.largest.Load(), p.sampled)

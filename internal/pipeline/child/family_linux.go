@@ -18,6 +18,16 @@ func adoptOrphans() (inherited []int) {
 	return inherited
 }
 
+// peakPassedOn is this program's own peak, at which Linux starts a child's.
+// Getrusage would not do: for the same reason, it includes the peak of the scheduler that started this program.
+func peakPassedOn() int64 {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	number, _, _ := strings.Cut(rest, "kB")
+	kilobytes, _ := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
+	return kilobytes << 10
+}
+
 type stat struct {
 	pid, parent, group int
 	zombie             bool

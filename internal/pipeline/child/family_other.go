@@ -6,6 +6,8 @@ import "syscall"
 
 func adoptOrphans() (inherited []int) { return nil }
 
+func peakPassedOn() int64 { return 0 }
+
 // family can tell only whether anything is left in the command's process group, which it lists as one member.
 func (p *Process) family() (members []int, resident int64) {
 	id := p.ID
