@@ -96,13 +96,6 @@ func (s *Shelf) Location() (string, error) {
 	return filepath.Abs(policy.Resolve(s.URL.Dir, strings.TrimPrefix(text, "file:")))
 }
 
-// Owns reports whether a file lies at the policy's URL.
-func (s *Shelf) Owns(a ledger.Archive) (bool, error) {
-	own, err := a, error(nil)
-	own.Location, err = s.Location()
-	return err == nil && own.URL() == a.URL(), err
-}
-
 // Check shows that the policy's archive takes files, with one that it removes again.
 func (s *Shelf) Check(ctx context.Context) error {
 	location, err := s.Location()

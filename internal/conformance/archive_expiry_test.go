@@ -92,6 +92,9 @@ func TestArchiveKeep(t *testing.T) {
 
 		w.policy("archive: {url: elsewhere, keep: 30 days}\n" + archiveRule)
 		w.ok("apply").wantStep("events", result.ActionExpireArchive, result.StepKept, 0).wantText("does not reach")
+		w.ok("verify").wantStep("events", result.ActionExpireArchive, result.StepKept, 0).wantText("does not reach 1 old file")
+		w.policy("archive:\n  url: ${UNSET_ARCHIVE}\n  keep: 30 days\n" + archiveRule)
+		w.want(result.Failed, "verify").wantStep("events", result.ActionExpireArchive, result.StepFailed, 0).wantText("UNSET_ARCHIVE")
 		w.policy("archive: {url: archive, keep: 30 days}\n" + archiveRule)
 		w.ok("plan").wantStep("events", result.ActionExpireArchive, result.StepPlanned, 2)
 		archiveWantListed(w, 4)

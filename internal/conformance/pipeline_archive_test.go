@@ -66,6 +66,14 @@ func TestPipelineArchive(t *testing.T) {
 
 		w.wantSettled()
 		w.exec("UPDATE {audit pipeline_runs} SET scratch_archived_at = '2020-01-01 00:00:00'")
+		w.policy("archive:\n  url: ${SHELF}\n  keep: 1 year")
+		w.want(result.Failed, "verify").wantStep("(scratch)", result.ActionExpireArchive, result.StepFailed, 0).wantText("SHELF")
+		w.env = append(w.env, "SHELF=elsewhere")
+		for _, command := range []string{"verify", "apply"} {
+			w.ok(command).wantStep("(scratch)", result.ActionExpireArchive, result.StepKept, 0).wantText("does not reach 1 old file")
+		}
+		w.env = append(w.env, "SHELF=shelf")
+		w.want(result.Due, "verify").wantStep("(scratch)", result.ActionExpireArchive, result.StepDue, 0)
 		w.ok("apply").wantStep("(scratch)", result.ActionExpireArchive, result.StepDone, 0)
 		pipelineFile(w, bundle, false)
 

@@ -183,6 +183,7 @@ func TestStagingMethodDelete(t *testing.T) {
 		w.policy("staging: [{tables: stg_keyless, method: delete, idle: T0}]")
 		w.ok("apply", "--batch-size=10").wantStep("stg_keyless", result.ActionDeleteRows, result.StepDone, 25)
 		w.wantCount("stg_keyless", 0)
+		w.ok("apply").wantStep("stg_keyless", result.ActionDeleteRows, result.StepKept, 0)
 	})
 }
 

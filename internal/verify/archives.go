@@ -36,6 +36,9 @@ type shelved struct {
 	// fields has what was found of each expiring field, and age of the files themselves.
 	fields []*finding
 	age    *finding
+	// elsewhere has the old files that archive.keep does not reach, and unplaced is why that cannot be told.
+	elsewhere archive.Elsewhere
+	unplaced  error
 }
 
 // finding adds up the files for one question.
@@ -76,6 +79,19 @@ func (s *shelved) run(ctx context.Context, files []ledger.Archive) {
 	}
 	if s.age != nil {
 		s.report(result.ActionExpireArchive, "archive.keep", location, s.age)
+	}
+	if s.unplaced != nil || s.elsewhere != nil {
+		s.check(result.JobRetention, "archive.keep", s.of, result.ActionExpireArchive, unreached(s.elsewhere, s.unplaced))
+	}
+}
+
+// unreached keeps files that were not judged from passing for files in order.
+func unreached(elsewhere archive.Elsewhere, unplaced error) func(*result.Step) error {
+	return func(step *result.Step) error {
+		if unplaced == nil {
+			step.Reason = elsewhere.String()
+		}
+		return unplaced
 	}
 }
 
@@ -130,12 +146,17 @@ func (s *shelved) file(ctx context.Context, a ledger.Archive, e ledger.Expiry) e
 }
 
 func (s *shelved) probes(ctx context.Context, a ledger.Archive, e ledger.Expiry) (probes []probe, err error) {
-	if keep := s.shelf.Keep; keep != nil && !keep.IsForever() {
-		if own, _ := s.shelf.Owns(a); own {
+	if s.shelf.Expires() {
+		switch own, err := s.shelf.Owns(a.Location); {
+		case err != nil:
+			s.unplaced = err
+		case own:
 			if s.age == nil {
-				s.age = &finding{lifetime: lifetime{now: s.Now, keep: *keep, noun: "archived row"}}
+				s.age = &finding{lifetime: lifetime{now: s.Now, keep: *s.shelf.Keep, noun: "archived row"}}
 			}
 			probes = append(probes, probe{finding: s.age, date: ledger.RemovedAt})
+		case a.ArchivedAt.Before(s.shelf.Cutoff(s.Now)):
+			s.elsewhere = append(s.elsewhere, a.Location)
 		}
 	}
 	if e.Fields == nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/db"
 	"github.com/housekeep-sql/housekeep/internal/ledger"
 	"github.com/housekeep-sql/housekeep/internal/pipeline"
-	"github.com/housekeep-sql/housekeep/internal/words"
 	"github.com/housekeep-sql/housekeep/result"
 )
 
@@ -50,20 +49,23 @@ func (v *Verifier) Scratch(ctx context.Context, load ledger.Load, after pipeline
 
 // Bundles looks for archived scratch folders that have outlived archive.keep.
 func (v *Verifier) Bundles(ctx context.Context, shelf *archive.Shelf) error {
-	if shelf.Keep == nil || shelf.Keep.IsForever() {
+	if !shelf.Expires() {
 		return nil
 	}
-	loads, err := v.Ledger.BundledBefore(ctx, v.DB, shelf.Keep.Before(v.Grace.Before(v.Now)))
+	old, err := v.Ledger.BundledBefore(ctx, v.DB, shelf.Cutoff(v.Grace.Before(v.Now)))
+	if err != nil {
+		return err
+	}
+	loads, elsewhere, err := shelf.OwnBundles(old)
+	if err != nil || elsewhere != nil {
+		v.checkScratch(result.ActionExpireArchive, unreached(elsewhere, err))
+	}
 	for _, load := range loads {
-		if own, _ := shelf.Owns(ledger.Archive{Location: load.Bundle.Location, File: load.Bundle.File}); !own {
-			continue
-		}
 		v.checkScratch(result.ActionExpireArchive, func(step *result.Step) error {
 			step.Status, step.Archive, step.ArchiveFiles = result.StepDue, load.Bundle.URL(), 1
-			step.Reason = fmt.Sprintf("the folder of %s was archived before %s (archive.keep %s)",
-				pipeline.Label(load), words.Time(shelf.Keep.Before(v.Now).Truncate(time.Second)), shelf.Keep)
+			step.Reason = fmt.Sprintf("the folder of %s was %s", pipeline.Label(load), shelf.TooOld(v.Now))
 			return nil
 		})
 	}
-	return err
+	return nil
 }

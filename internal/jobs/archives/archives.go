@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/housekeep-sql/housekeep/internal/archive"
 	"github.com/housekeep-sql/housekeep/internal/db"
@@ -25,7 +24,7 @@ func Unit(of db.Name, keep bool) job.Unit {
 			return err
 		}
 		var removed []job.FileOp
-		if keep && v.Archives.Keep != nil && !v.Archives.Keep.IsForever() {
+		if keep && v.Archives.Expires() {
 			if removed, err = expireFiles(ctx, v); err != nil {
 				return err
 			}
@@ -93,18 +92,16 @@ func (s *sweep) submit(ctx context.Context) (err error) {
 	return s.v.Submit(ctx, job.Task{Step: job.Ended(s.v.Step(s.step.Action), failure)})
 }
 
-// expireFiles leaves alone the files at other places than the policy's, which may be another policy's.
 func expireFiles(ctx context.Context, v *job.View) ([]job.FileOp, error) {
 	s := &sweep{v: v, step: v.Step(result.ActionExpireArchive)}
-	s.step.Cutoff = v.Archives.Keep.Before(v.Now).Truncate(time.Second)
-	s.step.Reason = fmt.Sprintf("archived before %s (archive.keep %s)", words.Time(s.step.Cutoff), v.Archives.Keep)
-	var elsewhere []string
+	s.step.Cutoff, s.step.Reason = v.Archives.Cutoff(v.Now), v.Archives.TooOld(v.Now)
+	var elsewhere archive.Elsewhere
 	err := s.each(ctx, func(a ledger.Archive) error {
 		if !a.ArchivedAt.Before(s.step.Cutoff) {
 			return nil
 		}
-		if own, err := v.Archives.Owns(a); err != nil || !own {
-			elsewhere = append(elsewhere, ledger.Archive{Location: a.Location}.URL())
+		if own, err := v.Archives.Owns(a.Location); err != nil || !own {
+			elsewhere = append(elsewhere, a.Location)
 			return err
 		}
 		held, err := v.HeldInArchive(ctx, a)
@@ -128,8 +125,7 @@ func expireFiles(ctx context.Context, v *job.View) ([]job.FileOp, error) {
 		return nil
 	})
 	if err == nil && elsewhere != nil && s.failures == nil {
-		err = v.Submit(ctx, job.Task{Step: job.Kept(v.Step(result.ActionExpireArchive), "archive.keep does not reach %s in %s, which is not this policy's archive.url",
-			words.Count(len(elsewhere), "old file"), words.Some(slices.Compact(elsewhere)))})
+		err = v.Submit(ctx, job.Task{Step: job.Kept(v.Step(result.ActionExpireArchive), "%s", elsewhere)})
 	}
 	if err != nil {
 		return nil, err

@@ -133,26 +133,30 @@ func (f folder) bundle(ctx context.Context, v *job.View, step *result.Step, s *p
 // Bundles applies archive.keep to the scratch folders in the policy's archive.
 func Bundles() job.Unit {
 	return job.Unit{Job: result.JobStaging, Table: db.Name{Table: pipeline.ScratchTable}, OfLoad: true, Plan: func(ctx context.Context, v *job.View) error {
-		keep := v.Archives.Keep
-		if keep == nil || keep.IsForever() {
+		if !v.Archives.Expires() {
 			return nil
 		}
-		cutoff := keep.Before(v.Now).Truncate(time.Second)
-		loads, err := v.Ledger.BundledBefore(ctx, v.DB, cutoff)
+		old, err := v.Ledger.BundledBefore(ctx, v.DB, v.Archives.Cutoff(v.Now))
+		if err != nil {
+			return err
+		}
+		step := v.Step(result.ActionExpireArchive)
+		step.Table = pipeline.ScratchTable
+		loads, elsewhere, err := v.Archives.OwnBundles(old)
+		if elsewhere != nil {
+			err = v.Submit(ctx, job.Task{Step: job.Kept(step, "%s", elsewhere)})
+		}
 		for i := 0; i < len(loads) && err == nil; i++ {
-			err = expireBundle(ctx, v, loads[i], cutoff)
+			err = expireBundle(ctx, v, step, loads[i])
 		}
 		return err
 	}}
 }
 
-func expireBundle(ctx context.Context, v *job.View, load ledger.Load, cutoff time.Time) error {
-	b, step := *load.Bundle, v.Step(result.ActionExpireArchive)
-	if own, err := v.Archives.Owns(ledger.Archive{Location: b.Location, File: b.File}); err != nil || !own {
-		return err
-	}
-	step.Table, step.Cutoff, step.Archive, step.ArchiveFiles = pipeline.ScratchTable, cutoff, b.URL(), 1
-	step.Reason = fmt.Sprintf("the folder of %s was archived before %s (archive.keep %s)", pipeline.Label(load), words.Time(cutoff), v.Archives.Keep)
+func expireBundle(ctx context.Context, v *job.View, step result.Step, load ledger.Load) error {
+	b := *load.Bundle
+	step.Cutoff, step.Archive, step.ArchiveFiles = v.Archives.Cutoff(v.Now), b.URL(), 1
+	step.Reason = fmt.Sprintf("the folder of %s was %s", pipeline.Label(load), v.Archives.TooOld(v.Now))
 	if v.DryRun {
 		return v.Submit(ctx, job.Task{Step: step})
 	}

@@ -83,6 +83,9 @@ func (c cleanup) run(ctx context.Context, when func(ctx context.Context, empty b
 			if empty = !some; err != nil {
 				return err
 			}
+			if c.rule.Method == policy.ByDelete {
+				step.Action = result.ActionDeleteRows
+			}
 		}
 		now, err := when(ctx, empty)
 		switch {

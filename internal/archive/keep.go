@@ -1,0 +1,54 @@
+package archive
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/housekeep-sql/housekeep/internal/ledger"
+	"github.com/housekeep-sql/housekeep/internal/words"
+)
+
+// Expires reports whether archive.keep puts an end to files.
+func (s *Shelf) Expires() bool { return s.Keep != nil && !s.Keep.IsForever() }
+
+// Cutoff is when a file must have been archived to stay, if files expire.
+func (s *Shelf) Cutoff(now time.Time) time.Time { return s.Keep.Before(now).Truncate(time.Second) }
+
+// TooOld says why a file has to go.
+func (s *Shelf) TooOld(now time.Time) string {
+	return fmt.Sprintf("archived before %s (archive.keep %s)", words.Time(s.Cutoff(now)), s.Keep)
+}
+
+// Owns reports whether a location is the policy's URL. archive.keep spares files elsewhere, which may be another policy's.
+func (s *Shelf) Owns(location string) (bool, error) {
+	own, err := s.Location()
+	return err == nil && ledger.Archive{Location: own}.URL() == ledger.Archive{Location: location}.URL(), err
+}
+
+// Elsewhere has a location for each old file that archive.keep spared.
+type Elsewhere []string
+
+func (e Elsewhere) String() string {
+	var urls []string
+	for _, location := range e {
+		urls = append(urls, ledger.Archive{Location: location}.URL())
+	}
+	slices.Sort(urls)
+	return fmt.Sprintf("archive.keep does not reach %s in %s, which is not this policy's archive.url", words.Count(len(e), "old file"), words.Some(slices.Compact(urls)))
+}
+
+// OwnBundles divides the runs whose archived scratch folders are too old into the policy's own and the rest.
+func (s *Shelf) OwnBundles(old []ledger.Load) (own []ledger.Load, elsewhere Elsewhere, err error) {
+	for _, load := range old {
+		switch ours, err := s.Owns(load.Bundle.Location); {
+		case err != nil:
+			return nil, nil, err
+		case ours:
+			own = append(own, load)
+		default:
+			elsewhere = append(elsewhere, load.Bundle.Location)
+		}
+	}
+	return own, elsewhere, nil
+}
