@@ -15,8 +15,11 @@ CREATE TABLE sf.writes (id oid, at timestamptz);
 CREATE TABLE sf.keys (of oid, name text, columns text[], parent oid, parent_columns text[]);
 CREATE TABLE sf.attached (of oid, kind text, name text);
 
-CREATE FUNCTION sf.shown(stored text) RETURNS text STABLE RETURN COALESCE((SELECT min(name) FROM sf.long_names WHERE short = stored),
+CREATE FUNCTION sf.shown_slowly(stored text) RETURNS text STABLE RETURN COALESCE((SELECT min(name) FROM sf.long_names WHERE short = stored),
   translate(stored, 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ', 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz'));
+-- This runs for every name in the catalog. With no subquery, the planner can inline it.
+CREATE FUNCTION sf.shown(stored text) RETURNS text LANGUAGE sql STABLE AS $$
+  SELECT CASE WHEN lower(stored COLLATE "C") = stored AND NOT starts_with(stored, 'long_') THEN upper(stored COLLATE "C") ELSE sf.shown_slowly(stored) END $$;
 CREATE FUNCTION sf.count(t regclass) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 DECLARE n bigint;
 BEGIN EXECUTE format('SELECT count(*) FROM %s', t) INTO n; RETURN n;
@@ -56,7 +59,7 @@ BEGIN
   EXECUTE format('ALTER TABLE %s RENAME TO %I', t, parts[cardinality(parts)]);
 END $$;
 CREATE FUNCTION sf.named(name text) RETURNS oid STABLE RETURN
-  (SELECT id FROM sf.relations r WHERE ARRAY[r.schema_name, r.name] = (parse_ident(named.name))[2:3]);
+  (SELECT id FROM sf.relations r WHERE ARRAY[r.schema_name, r.name] = (SELECT (parse_ident(named.name))[2:3]));
 
 CREATE FUNCTION sf.current_timestamp() RETURNS timestamptz RETURN clock_timestamp();
 CREATE FUNCTION sf.current_account() RETURNS text RETURN 'TEST';
@@ -65,7 +68,7 @@ CREATE FUNCTION sf.current_role() RETURNS text STABLE RETURN current_setting('sf
 CREATE FUNCTION sf.current_warehouse() RETURNS text STABLE RETURN NULLIF(current_setting('sf.warehouse'), '');
 CREATE FUNCTION sf.current_database() RETURNS text STABLE RETURN NULLIF(current_setting('sf.database'), '');
 CREATE FUNCTION sf.current_schema() RETURNS text STABLE RETURN sf.shown(current_schema());
-CREATE FUNCTION sf.get_ddl(text, text, boolean) RETURNS text STABLE RETURN (SELECT definition FROM sf.objects WHERE id = sf.named($2));
+CREATE FUNCTION sf.get_ddl(text, text, boolean) RETURNS text STABLE RETURN (SELECT definition FROM sf.objects WHERE id = (SELECT sf.named($2)));
 
 -- Unlike IS NOT DISTINCT FROM, this can be a hash join.
 CREATE FUNCTION sf.equal_null(anycompatible, anycompatible) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT ARRAY[$1] = ARRAY[$2]';
@@ -157,7 +160,7 @@ CREATE VIEW sf_snowflake.query_history AS SELECT query_id, query_start_time AS s
 CREATE VIEW sf_snowflake.table_storage_metrics AS SELECT * FROM sf.storage_metrics WHERE sf.authorized();
 
 CREATE FUNCTION sf_information_schema.policy_references(ref_entity_name text, ref_entity_domain text) RETURNS TABLE (policy_kind text, policy_name text)
-LANGUAGE sql STABLE AS $$ SELECT kind, name FROM sf.attached WHERE kind LIKE '%POLICY' AND of = sf.named($1) $$;
+LANGUAGE sql STABLE AS $$ SELECT kind, name FROM sf.attached WHERE kind LIKE '%POLICY' AND of = (SELECT sf.named($1)) $$;
 
 CREATE VIEW sf.show_primary_keys AS
 SELECT r.schema_name, r.name AS table_name, c.name AS column_name, c.n AS key_sequence, k.name AS constraint_name
