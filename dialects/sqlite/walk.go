@@ -2,7 +2,10 @@ package sqlite
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
 	"github.com/housekeep-sql/housekeep/internal/db"
 )
 
@@ -12,4 +15,16 @@ func (s *session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
 		return new(db.Whole), nil
 	}
 	return s.Session.Walk(ctx, rows)
+}
+
+// Compare points the planner to a batch's edges. It seeks by one bound on each side, and would as soon take a loose one.
+func (s *session) Compare(q *portable.Q, t *db.Table, c db.Compare) string {
+	if !c.Edge {
+		return s.Session.Compare(q, t, c)
+	}
+	var values []string
+	for i, v := range c.Key.Values() {
+		values = append(values, s.Bind(q, c.Columns[i], v))
+	}
+	return fmt.Sprintf("likelihood((%s) %s (%s), 0.001)", q.Refs(t, c.Columns, nil), c.Op, strings.Join(values, ", "))
 }

@@ -43,6 +43,8 @@ type (
 		Columns []Column
 		Op      Op
 		Key     Key
+		// Edge marks an end of one batch, which is tighter than any other bound beside it.
+		Edge bool
 	}
 
 	// In holds for rows with one of the keys. Without Exact, the engine's
@@ -134,7 +136,7 @@ func NotNull(columns ...Column) Pred {
 
 // Is compares one column with a value in its text form.
 func Is(c Column, op Op, text string) Pred {
-	return Compare{[]Column{c}, op, Key(nil).Append(c.Value(text))}
+	return Compare{Columns: []Column{c}, Op: op, Key: Key(nil).Append(c.Value(text))}
 }
 
 // Visit calls f for a condition and for each of its parts, but not for those of a related table.

@@ -46,6 +46,7 @@ type Syntax interface {
 	Length(ref string, c db.Column) string
 	// In tests membership of a list of keys that is not empty.
 	In(q *Q, t *db.Table, in db.In) string
+	Compare(q *Q, t *db.Table, c db.Compare) string
 	Window(q *Q, t *db.Table, w db.Window) string
 	// CorrelatesAnywhere is false if a correlated subquery may stand only beside AND.
 	CorrelatesAnywhere() bool

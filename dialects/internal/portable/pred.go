@@ -52,10 +52,7 @@ func (q *Q) Pred(t *db.Table, p db.Pred) string {
 	case db.Null:
 		return q.Ref(t, p.Column) + " IS NULL"
 	case db.Compare:
-		values := p.Key.Values()
-		return ordered(len(p.Columns), p.Op, func(i int) (string, string) {
-			return q.Ref(t, p.Columns[i]), q.e.Bind(q, p.Columns[i], values[i])
-		})
+		return q.e.Compare(q, t, p)
 	case db.In:
 		if len(p.Keys) == 0 {
 			return never

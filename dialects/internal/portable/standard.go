@@ -38,6 +38,14 @@ func (s *Session) ShowsCollations() bool { return true }
 // Convert implements Syntax.
 func (s *Session) Convert(ref string, _, _ db.Column) string { return ref }
 
+// Compare implements Syntax.
+func (s *Session) Compare(q *Q, t *db.Table, c db.Compare) string {
+	values := c.Key.Values()
+	return ordered(len(c.Columns), c.Op, func(i int) (string, string) {
+		return q.Ref(t, c.Columns[i]), q.e.Bind(q, c.Columns[i], values[i])
+	})
+}
+
 // Window implements Syntax, for engines whose walkers yield none.
 func (s *Session) Window(*Q, *db.Table, db.Window) string { return never }
 

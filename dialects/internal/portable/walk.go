@@ -108,7 +108,7 @@ func (w *keyWalker) Window(ctx context.Context, n int) (db.Pred, error) {
 	}
 	rows := w.within
 	if w.after != nil {
-		rows = rows.And(db.Compare{Columns: w.key, Op: db.Greater, Key: w.after})
+		rows = rows.And(db.Compare{Columns: w.key, Op: db.Greater, Key: w.after, Edge: true})
 	}
 	w.size, w.upTo = n, nil
 	if !w.counting {
@@ -123,7 +123,7 @@ func (w *keyWalker) Window(ctx context.Context, n int) (db.Pred, error) {
 		w.upTo = db.Key(nil).AppendInt(w.next + int64(n) - 1)
 	}
 	if w.upTo != nil {
-		rows = rows.And(db.Compare{Columns: w.key, Op: db.LessEq, Key: w.upTo})
+		rows = rows.And(db.Compare{Columns: w.key, Op: db.LessEq, Key: w.upTo, Edge: true})
 	}
 	return rows.Where, nil
 }
