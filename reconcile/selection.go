@@ -97,6 +97,9 @@ func (r *reconciler) absent(ctx context.Context, list *keys.List) (selection, er
 // limit narrows a task on rows to the selection. With trusted, the source is not asked again.
 func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bool) {
 	op := &task.Rows[0]
+	if t := r.src.Rows.Table; !trusted && needsIndex(t, r.src.Key) {
+		job.Warn(&task.Step, "no_index", "no index of %s starts with %s, so the check before every batch reads all of it", r.src.Name, db.List(r.src.Key))
+	}
 	if s.list != nil {
 		op.MaxBatch, op.Window = batchFor(rows.Table), db.Gap("a batch of keys: "+db.List(r.key))
 		op.Parts = func(each func(db.Pred) error) error { return s.each(r, each) }
@@ -105,9 +108,6 @@ func (r *reconciler) limit(task *job.Task, rows db.Rows, s selection, trusted bo
 		}
 		if needsIndex(rows.Table, r.key) {
 			job.Warn(&task.Step, "no_index", "no index starts with %s, so every batch reads the whole table", db.List(r.key))
-		}
-		if t := r.src.Rows.Table; !trusted && needsIndex(t, r.src.Key) {
-			job.Warn(&task.Step, "no_index", "no index of %s starts with %s, so the check before every batch reads all of it", r.src.Name, db.List(r.src.Key))
 		}
 		return
 	}

@@ -23,6 +23,9 @@ func (s *session) From(q *portable.Q, rows db.Rows) []string {
 	return []string{q.Name(rows.Table.Name) + " PARTITION (" + names(q, rows.Only) + ")"}
 }
 
+// ReadOnce adds a LIMIT, which keeps a derived table from being merged.
+func (s *session) ReadOnce(query string) string { return query + " LIMIT 18446744073709551615" }
+
 // DeleteFrom uses the form for several tables where it must: only that one takes an alias on MariaDB.
 func (s *session) DeleteFrom(q *portable.Q, t *db.Table) string {
 	if t.Alias == "" || !s.mariaDB {

@@ -16,6 +16,10 @@ import (
 
 func (s *session) ForUpdate() string { return "" }
 
+func (s *session) ReadOnce(query string) string {
+	return "WITH hk_once AS MATERIALIZED (" + query + ") SELECT * FROM hk_once"
+}
+
 // Bind leaves it to the column's affinity to make a number of text.
 func (s *session) Bind(q *portable.Q, c db.Column, v db.Value) string {
 	switch c.Class {

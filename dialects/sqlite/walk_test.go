@@ -45,7 +45,7 @@ func TestABatchReadsOnlyItsOwnRows(t *testing.T) {
 			result.ActionExpireColumn: "columns: {ip: 1 day}",
 		} {
 			t.Run(shape+"/"+string(action), func(t *testing.T) {
-				client := open(t, "date_column: seen, where: visit(code), "+rule, fmt.Sprintf(`
+				client := open(t, "retention: [{tables: events, date_column: seen, where: visit(code), "+rule+"}]", fmt.Sprintf(`
 					CREATE TABLE events (tenant int NOT NULL, code text NOT NULL, seen date, ip text %s;
 					WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 					INSERT INTO events SELECT i %% 2, 'c' || i, '2024-01-0' || (1 + i %% 2), 'x' FROM n`, rest, rows))
@@ -65,7 +65,23 @@ func TestABatchReadsOnlyItsOwnRows(t *testing.T) {
 	}
 }
 
-func open(t *testing.T, rule, setup string) *housekeep.Client {
+func TestASourceWithoutAnIndexIsNotReadForEachRow(t *testing.T) {
+	const rows = 1000
+	client := open(t, "reconcile: [{tables: orders, source: warehouse, source_table: landed, source_where: visit(note), max_orphans: 50%}]", fmt.Sprintf(`
+		CREATE TABLE orders (id int PRIMARY KEY NOT NULL); CREATE TABLE landed (id int, note text);
+		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO orders SELECT i FROM n;
+		INSERT INTO landed SELECT id, 'x' FROM orders WHERE id %% 10 > 0`, rows))
+	visits.Store(0)
+	r, err := client.Apply(t.Context(), housekeep.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s, n := r.Steps[0], visits.Load(); s.Status != result.StepDone || s.Rows != rows/10 || n < rows || n > 20*rows {
+		t.Errorf("read %d rows of a source that has under %d, for %+v", n, rows, s)
+	}
+}
+
+func open(t *testing.T, rules, setup string) *housekeep.Client {
 	t.Helper()
 	dir := t.TempDir()
 	warehouse, err := sql.Open("sqlite", filepath.Join(dir, "warehouse.db"))
@@ -77,7 +93,7 @@ func open(t *testing.T, rule, setup string) *housekeep.Client {
 		t.Fatal(err)
 	}
 	file := filepath.Join(dir, "housekeep.yaml")
-	if err := os.WriteFile(file, []byte("version: 1\nwarehouse: sqlite:warehouse.db\nretention: [{tables: events, "+rule+"}]\n"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte("version: 1\nwarehouse: sqlite:warehouse.db\n"+rules), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	client, err := housekeep.Open(housekeep.Config{PolicyFile: file})

@@ -149,14 +149,14 @@ func (r *running) writer(ctx context.Context, t *db.Table, step int, date db.Col
 // dumpBatch is a batch's changes, once the rows that they delete are in the
 // archive. It runs before the transaction, so that no lock waits for the storage.
 func (r *running) dumpBatch(ctx context.Context, op job.RowOp, window db.Pred) (_ []job.Change, err error) {
-	if !r.task.Archive {
-		return op.Changes(window), nil
-	}
 	n, unordered := window.(db.AtMost)
-	if unordered {
+	if unordered && (r.task.Archive || slices.ContainsFunc(op.Changes(window), copies)) {
 		if window, err = r.someRows(ctx, op, int64(n)); err != nil {
 			return nil, err
 		}
+	}
+	if !r.task.Archive {
+		return op.Changes(window), nil
 	}
 	changes, planned := op.Changes(window), op.Changes(op.Window)
 	r.archived.batch = map[int]*dump{}
@@ -204,21 +204,6 @@ func ageOf(rows db.Rows) (date db.Column) {
 		}
 	}
 	return date
-}
-
-// someRows stands in for a LIMIT, with which two statements could mean different rows.
-func (r *running) someRows(ctx context.Context, op job.RowOp, n int64) (db.Pred, error) {
-	changes := op.Changes(db.And{})
-	rows := changes[len(changes)-1].Rows
-	order := []db.Column{ageOf(rows)}
-	if order[0].Name == "" {
-		return db.And{}, nil
-	}
-	edge, err := r.session.Overflow(ctx, rows.And(db.NotNull(order...)), order, db.Budget{Rows: n})
-	if edge == nil {
-		return db.And{}, err
-	}
-	return db.Compare{Columns: order, Op: db.GreaterEq, Key: edge}, err
 }
 
 // change makes the ith change of a batch.

@@ -84,6 +84,36 @@ func (r *running) nextBatch(ctx context.Context, op job.RowOp, walker db.Walker,
 	return changed, err
 }
 
+func copies(c job.Change) bool { return c.Audit != nil || c.Copy != nil }
+
+// someRows stands in for a LIMIT, with which two statements could mean different rows.
+func (r *running) someRows(ctx context.Context, op job.RowOp, n int64) (db.Pred, error) {
+	changes := op.Changes(db.And{})
+	rows := changes[len(changes)-1].Rows
+	order := orderOf(rows)
+	if order == nil {
+		return db.And{}, nil
+	}
+	edge, err := r.session.Overflow(ctx, rows.And(db.NotNull(order...)), order, db.Budget{Rows: n})
+	if edge == nil {
+		return db.And{}, err
+	}
+	return db.Compare{Columns: order, Op: db.GreaterEq, Key: edge}, err
+}
+
+// orderOf divides the rows of a table without a key: by their age, or else by what they are looked up by elsewhere.
+func orderOf(rows db.Rows) (order []db.Column) {
+	if age := ageOf(rows); age.Name != "" {
+		return []db.Column{age}
+	}
+	db.Visit(rows.Where, func(p db.Pred) {
+		if related, ok := p.(db.Related); ok {
+			order = related.Outer
+		}
+	})
+	return order
+}
+
 // batch commits the changes, their counts in the journal and the lease together.
 func (r *running) batch(ctx context.Context, op job.RowOp, changes []job.Change) (int64, error) {
 	counts := make([]int64, len(r.entries))

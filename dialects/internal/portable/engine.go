@@ -48,6 +48,8 @@ type Syntax interface {
 	In(q *Q, t *db.Table, in db.In) string
 	Compare(q *Q, t *db.Table, c db.Compare) string
 	Window(q *Q, t *db.Table, w db.Window) string
+	// ReadOnce has a subquery's rows stored and indexed, on an engine that would else scan its table for each outer row.
+	ReadOnce(query string) string
 	// CorrelatesAnywhere is false if a correlated subquery may stand only beside AND.
 	CorrelatesAnywhere() bool
 	// ShowsCollations is false if text may be Loose although the catalog does not say so.

@@ -129,8 +129,13 @@ func (q *Q) related(t *db.Table, p db.Related) string {
 			return inner(len(p.Inner) + i), q.Ref(t, p.Later[i])
 		}))
 	}
-	return fmt.Sprintf("EXISTS (SELECT 1 FROM (SELECT %s FROM %s%s) AS %s WHERE %s)",
-		strings.Join(selected, ", "), q.Target(p.Rows.Table), q.Where(p.Rows), alias, strings.Join(tests, " AND "))
+	other := p.Rows.Table
+	query := "SELECT " + strings.Join(selected, ", ") + " FROM " + q.Target(other) + q.Where(p.Rows)
+	// A view may well have an index behind it.
+	if other.Kind == db.KindTable && !other.IsIndexed(p.Inner) {
+		query = q.e.ReadOnce(query)
+	}
+	return fmt.Sprintf("EXISTS (SELECT 1 FROM (%s) AS %s WHERE %s)", query, alias, strings.Join(tests, " AND "))
 }
 
 func (q *Q) holds(ref string, f db.Field) string {

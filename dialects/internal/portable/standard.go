@@ -49,6 +49,9 @@ func (s *Session) Compare(q *Q, t *db.Table, c db.Compare) string {
 // Window implements Syntax, for engines whose walkers yield none.
 func (s *Session) Window(*Q, *db.Table, db.Window) string { return never }
 
+// ReadOnce implements Syntax, for engines that hash.
+func (s *Session) ReadOnce(query string) string { return query }
+
 // ZeroDate implements Syntax.
 func (s *Session) ZeroDate(string, db.Column) (wholly, partly string) { return "", "" }
 

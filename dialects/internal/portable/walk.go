@@ -144,21 +144,17 @@ func (w *keyWalker) Advance(changed int64) {
 
 // limitWalker serves a table without a key. It stops at the number of rows that
 // there were at first, so a trigger that undoes each change cannot keep it going.
-type limitWalker struct {
-	left int64
-	size int
-}
+type limitWalker struct{ left int64 }
 
 func (w *limitWalker) Window(_ context.Context, n int) (db.Pred, error) {
 	if w.left <= 0 {
 		return nil, nil
 	}
-	w.size = n
 	return db.AtMost(n), nil
 }
 
 func (w *limitWalker) Advance(changed int64) {
-	if w.left -= changed; changed < int64(w.size) {
+	if w.left -= changed; changed == 0 {
 		w.left = 0
 	}
 }
