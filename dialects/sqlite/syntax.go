@@ -22,10 +22,12 @@ func (s *session) ReadOnce(query string) string {
 
 // Bind leaves it to the column's affinity to make a number of text.
 func (s *session) Bind(q *portable.Q, c db.Column, v db.Value) string {
-	switch c.Class {
-	case db.Integer:
+	switch {
+	case c.Tagged:
+		return s.Carried(q, c, v)
+	case c.Class == db.Integer:
 		return q.Arg(v.Int())
-	case db.Binary:
+	case c.Class == db.Binary:
 		return "unhex(" + q.Arg(hex.EncodeToString(v)) + ")"
 	}
 	return q.Arg(string(v))
@@ -40,10 +42,12 @@ func (s *session) Given(q *portable.Q, c db.Column, text string) string {
 
 // Read casts, because the driver would make a time of anything declared as one.
 func (s *session) Read(ref string, c db.Column) string {
-	switch c.Class {
-	case db.Integer:
+	switch {
+	case c.Tagged:
+		return s.Exported(ref, c)
+	case c.Class == db.Integer:
 		return ref
-	case db.Binary:
+	case c.Class == db.Binary:
 		return "CAST(" + ref + " AS BLOB)"
 	}
 	return "CAST(" + ref + " AS TEXT)"
@@ -55,7 +59,7 @@ func (s *session) Shown(ref string, _ db.Column) string {
 
 // Comparable makes text of a column without an affinity, where 1 and '1' would differ.
 func (s *session) Comparable(ref string, c db.Column) string {
-	if typ, _ := declared(c); c.Class == db.Text && typ == "" {
+	if typ, _ := declared(c); c.Class == db.Text && typ == "" && !c.Tagged {
 		return "CAST(" + ref + " AS TEXT)"
 	}
 	return ref
@@ -76,10 +80,12 @@ func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
 	}) + "]")
 	var values []string
 	for i, c := range in.Columns {
-		switch value := fmt.Sprint("k.value ->> ", i); c.Class {
-		case db.Integer:
+		switch value := fmt.Sprint("k.value ->> ", i); {
+		case c.Tagged:
+			values = append(values, "housekeep_untag(unhex("+value+"))")
+		case c.Class == db.Integer:
 			values = append(values, value)
-		case db.Binary:
+		case c.Class == db.Binary:
 			values = append(values, "unhex("+value+")")
 		default:
 			values = append(values, "unhex("+value+") || ''")

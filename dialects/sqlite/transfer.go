@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"database/sql/driver"
+	"encoding/hex"
 	"fmt"
 	"strconv"
 
@@ -16,6 +17,12 @@ func init() {
 	sqlite.MustRegisterDeterministicScalarFunction("housekeep_real", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 		if f, ok := args[0].(float64); ok {
 			return strconv.FormatFloat(f, 'g', -1, 64), nil
+		}
+		return nil, nil
+	})
+	sqlite.MustRegisterDeterministicScalarFunction("housekeep_untag", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		if tagged, ok := args[0].([]byte); ok && len(tagged) > 0 {
+			return untag(tagged), nil
 		}
 		return nil, nil
 	})
@@ -35,25 +42,35 @@ func (s *session) Exported(ref string, c db.Column) string {
 }
 
 func (s *session) Carried(q *portable.Q, c db.Column, v db.Value) string {
-	tag := byte(db.TagReal)
-	if c.Untyped {
-		tag, v = v[0], v[1:]
-	} else if c.Class != db.Float {
-		return s.Session.Carried(q, c, v)
+	if !c.Untyped {
+		if c.Class != db.Float {
+			return s.Session.Carried(q, c, v)
+		}
+		v = append(db.Value{db.TagReal}, v...)
 	}
-	switch tag {
+	if v[0] == db.TagBlob {
+		return "unhex(" + q.Arg(string(v[1:])) + ")"
+	}
+	return q.Arg(untag(v))
+}
+
+func untag(tagged []byte) driver.Value {
+	text := string(tagged[1:])
+	switch tagged[0] {
 	case db.TagInteger:
-		if n, err := strconv.ParseInt(string(v), 10, 64); err == nil {
-			return q.Arg(n)
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return n
 		}
 	case db.TagReal:
-		if f, err := strconv.ParseFloat(string(v), 64); err == nil {
-			return q.Arg(f)
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
+			return f
 		}
 	case db.TagBlob:
-		return "unhex(" + q.Arg(string(v)) + ")"
+		if blob, err := hex.DecodeString(text); err == nil {
+			return blob
+		}
 	}
-	return q.Arg(string(v))
+	return text
 }
 
 // Imported gives a condition the column's collation and its affinity, by which 1 = '1'.

@@ -121,6 +121,8 @@ type Column struct {
 	Touched bool
 	// Untyped columns accept values of any type, whatever they declare.
 	Untyped bool
+	// Tagged is set by AsStored.
+	Tagged bool
 	// Bookkeeping columns are housekeep's own, and get the engine's type for their class.
 	Bookkeeping bool
 	// Format, when set, makes the column stand for the moment that its text or number encodes.
@@ -239,6 +241,18 @@ func (t *Table) Identity() []Column {
 		}
 	}
 	return best
+}
+
+// AsStored has the values of Untyped columns read and bound with their own types, as when they are exported.
+// A value that marks a place among a table's rows needs that: as text, the number 1 would sort after every number.
+func AsStored(columns []Column) []Column {
+	columns = slices.Clone(columns)
+	for i, c := range columns {
+		if c.Untyped {
+			columns[i].Tagged, columns[i].Class = true, Text
+		}
+	}
+	return columns
 }
 
 // IsUnique reports whether no two rows can share these columns' values.

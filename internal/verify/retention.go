@@ -221,7 +221,7 @@ func (r *ruled) over(ctx context.Context, rows db.Rows, budget db.Budget) (int64
 	if identity := slices.Concat(rows.Table.Identity(), rows.Table.RowID); identity != nil {
 		order, op = append(order, slices.DeleteFunc(identity, func(c db.Column) bool { return c.Name == r.date.Name })...), db.LessEq
 	}
-	order = slices.CompactFunc(order, func(a, b db.Column) bool { return a.Name == b.Name })
+	order = db.AsStored(slices.CompactFunc(order, func(a, b db.Column) bool { return a.Name == b.Name }))
 	edge, err := r.DB.Overflow(ctx, rows, order, budget)
 	if err != nil || edge == nil {
 		return 0, err

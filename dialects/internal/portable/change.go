@@ -57,7 +57,7 @@ func rowKey(t *db.Table) []db.Column {
 	if t.RowID != nil {
 		return t.RowID
 	}
-	return t.Identity()
+	return db.AsStored(t.Identity())
 }
 
 func (s *Session) pin(q *Q, rows db.Rows, identity []db.Column) string {

@@ -20,7 +20,7 @@ func (s *Session) Walk(ctx context.Context, rows db.Rows) (db.Walker, error) {
 	dense := len(key) == 1 && key[0].Class == db.Integer
 	if age, ok := indexedAge(rows); ok && !dense && key[0].Name != age.Column.Name {
 		// Such a key says nothing about age, so its ranges would cover the whole table.
-		w.key, w.within.Where = append([]db.Column{age.Column}, key...), age
+		w.key, w.within.Where = db.AsStored(append([]db.Column{age.Column}, key...)), age
 		return w, nil
 	}
 	first := key[:1]

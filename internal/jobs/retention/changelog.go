@@ -80,7 +80,7 @@ func (p *planner) cap(ctx context.Context) error {
 
 func (p *planner) trim(ctx context.Context, budget db.Budget, setting string) error {
 	return p.phase(ctx, result.ActionDeleteRows, func(step *result.Step) error {
-		order, within := p.order(), "within "+setting
+		order, within := db.AsStored(p.order()), "within "+setting
 		edge, err := p.v.DB.Overflow(ctx, p.scope().And(p.dated()), order, budget)
 		if err != nil {
 			return err
