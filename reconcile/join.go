@@ -17,6 +17,10 @@ func (r *reconciler) joinable() bool {
 	}
 	for i, own := range r.key {
 		other := r.src.Key[i]
+		// Such a column may hold one key as a number, as text or as bytes, which its own = tells apart.
+		if own.Untyped && (own.Class == db.Text || own.Class == db.Binary) {
+			return false
+		}
 		numbers := own.Class.IsNumber() && other.Class.IsNumber() && own.Scale == other.Scale
 		if !numbers && (own.Class != other.Class || own.BareType != other.BareType || own.Scale != other.Scale || own.Loose != other.Loose ||
 			own.Padded != other.Padded || own.Untyped && (own.Type != other.Type || own.Class.IsTime()) || own.Class == db.Other && own.Type != other.Type) {

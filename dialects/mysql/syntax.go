@@ -76,9 +76,13 @@ func (s *session) Given(q *portable.Q, c db.Column, text string) string {
 	return q.Arg(text)
 }
 
+// Read makes a double of a FLOAT, which the server would round to six digits.
 func (s *session) Read(ref string, c db.Column) string {
-	if isBit(c) {
+	switch {
+	case isBit(c):
 		return ref + " + 0"
+	case c.Class == db.Float:
+		return ref + " + 0e0"
 	}
 	return ref
 }
@@ -87,7 +91,10 @@ func (s *session) Shown(ref string, c db.Column) string {
 	if c.Class == db.Binary || c.Class == db.Other && !strings.HasPrefix(c.Type, "time") && !strings.HasPrefix(c.Type, "inet") {
 		return "CONCAT('0x', LOWER(HEX(" + ref + ")))"
 	}
-	return "CAST(" + s.Read(ref, c) + " AS CHAR)"
+	if isBit(c) {
+		ref = s.Read(ref, c)
+	}
+	return "CAST(" + ref + " AS CHAR)"
 }
 
 func (s *session) Exactly(ref string) string { return "CAST(" + ref + " AS BINARY)" }

@@ -13,12 +13,8 @@ func opaque(c db.Column) bool {
 	return c.Class == db.Other && !strings.HasPrefix(c.Type, "time") && !strings.HasPrefix(c.Type, "inet")
 }
 
-// Exported widens a FLOAT, of which the server would print only six digits.
 func (s *session) Exported(ref string, c db.Column) string {
-	switch {
-	case c.Class == db.Float:
-		return ref + " + 0e0"
-	case opaque(c):
+	if opaque(c) {
 		return "HEX(" + ref + ")"
 	}
 	return s.Read(ref, c)

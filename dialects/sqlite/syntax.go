@@ -23,7 +23,7 @@ func (s *session) ReadOnce(query string) string {
 // Bind leaves it to the column's affinity to make a number of text.
 func (s *session) Bind(q *portable.Q, c db.Column, v db.Value) string {
 	switch {
-	case c.Tagged:
+	case c.Tagged, isReal(c):
 		return s.Carried(q, c, v)
 	case c.Class == db.Integer:
 		return q.Arg(v.Int())
@@ -32,6 +32,9 @@ func (s *session) Bind(q *portable.Q, c db.Column, v db.Value) string {
 	}
 	return q.Arg(string(v))
 }
+
+// isReal holds for a column that can hold nothing else.
+func isReal(c db.Column) bool { return c.Class == db.Float && !c.Untyped }
 
 func (s *session) Given(q *portable.Q, c db.Column, text string) string {
 	if c.Class.IsNumber() && (text == "true" || text == "false") {
@@ -43,7 +46,7 @@ func (s *session) Given(q *portable.Q, c db.Column, text string) string {
 // Read casts, because the driver would make a time of anything declared as one.
 func (s *session) Read(ref string, c db.Column) string {
 	switch {
-	case c.Tagged:
+	case c.Tagged, isReal(c):
 		return s.Exported(ref, c)
 	case c.Class == db.Integer:
 		return ref
@@ -66,40 +69,6 @@ func (s *session) Comparable(ref string, c db.Column) string {
 }
 
 func (s *session) Length(ref string, _ db.Column) string { return "octet_length(" + ref + ")" }
-
-// In binds all keys as one JSON array, with text in hex so that any bytes survive.
-func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
-	keys := q.Arg("[" + portable.List(in.Keys, func(key db.Key) string {
-		return "[" + portable.List(in.Columns, func(c db.Column) string {
-			var v db.Value
-			if v, key = key.Next(); c.Class == db.Integer {
-				return c.Show(v)
-			}
-			return `"` + hex.EncodeToString(v) + `"`
-		}) + "]"
-	}) + "]")
-	var values []string
-	for i, c := range in.Columns {
-		switch value := fmt.Sprint("k.value ->> ", i); {
-		case c.Tagged:
-			values = append(values, "housekeep_untag(unhex("+value+"))")
-		case c.Class == db.Integer:
-			values = append(values, value)
-		case c.Class == db.Binary:
-			values = append(values, "unhex("+value+")")
-		default:
-			values = append(values, "unhex("+value+") || ''")
-		}
-	}
-	member := func(collation string) string {
-		refs := q.Refs(t, in.Columns, func(ref string, c db.Column) string { return s.Comparable(ref, c) + collation })
-		return "(" + refs + ") IN (SELECT " + strings.Join(values, ", ") + " FROM json_each(" + keys + ") AS k)"
-	}
-	if portable.NeedsExact(in) {
-		return member("") + " AND " + member(" COLLATE BINARY")
-	}
-	return member("")
-}
 
 func (s *session) Digits(ref string) string {
 	return fmt.Sprintf("CASE WHEN %[1]s <> '' AND %[1]s NOT GLOB '*[^0-9]*' THEN CAST(%[1]s AS INTEGER) END", ref)

@@ -33,7 +33,10 @@ func TestKeylessParentsMoveInBatches(t *testing.T) {
 		w.fill("orders", 40, "i, CASE i % 4 WHEN 0 THEN CAST('2024-01-01' AS date) WHEN 1 THEN '2024-01-02' WHEN 2 THEN '2024-01-03' ELSE '2024-05-31' END")
 		w.fill("items", 80, "i, 1 + i % 40")
 		w.policy("retention: [{tables: orders, date_column: placed, keep: 30 days, referenced: move}]")
-		w.ok("apply", night, "--batch-size=7").wantStep("orders", result.ActionDeleteRows, result.StepDone, 30)
+		o := w.ok("apply", night, "--batch-size=7").wantStep("orders", result.ActionDeleteRows, result.StepDone, 30)
+		if s := o.step("orders", result.ActionDeleteRows); s.Batches < 3 {
+			w.t.Errorf("the rows of three dates went in %d batches", s.Batches)
+		}
 		w.wantCount("orders", 10)
 		w.wantCount("items", 20)
 		w.wantCount("{copy items} WHERE order_id % 4 <> 3", 60)

@@ -89,7 +89,11 @@ func copies(c job.Change) bool { return c.Audit != nil || c.Copy != nil }
 // someRows stands in for a LIMIT, with which two statements could mean different rows.
 func (r *running) someRows(ctx context.Context, op job.RowOp, n int64) (db.Pred, error) {
 	changes := op.Changes(db.And{})
-	rows := changes[len(changes)-1].Rows
+	last := changes[len(changes)-1]
+	rows := last.Rows
+	if last.Before != nil {
+		rows.Where = last.Before
+	}
 	order := orderOf(rows)
 	if order == nil {
 		return db.And{}, nil

@@ -80,7 +80,7 @@ func (s *shelved) run(ctx context.Context, files []ledger.Archive) {
 	if s.age != nil {
 		s.report(result.ActionExpireArchive, "archive.keep", location, s.age)
 	}
-	if s.unplaced != nil || s.elsewhere != nil {
+	if s.elsewhere != nil {
 		s.check(result.JobRetention, "archive.keep", s.of, result.ActionExpireArchive, unreached(s.elsewhere, s.unplaced))
 	}
 }
@@ -148,15 +148,13 @@ func (s *shelved) file(ctx context.Context, a ledger.Archive, e ledger.Expiry) e
 func (s *shelved) probes(ctx context.Context, a ledger.Archive, e ledger.Expiry) (probes []probe, err error) {
 	if s.shelf.Expires() {
 		switch own, err := s.shelf.Owns(a.Location); {
-		case err != nil:
-			s.unplaced = err
 		case own:
 			if s.age == nil {
 				s.age = &finding{lifetime: lifetime{now: s.Now, keep: *s.shelf.Keep, noun: "archived row"}}
 			}
 			probes = append(probes, probe{finding: s.age, date: ledger.RemovedAt})
 		case a.ArchivedAt.Before(s.shelf.Cutoff(s.Now)):
-			s.elsewhere = append(s.elsewhere, a.Location)
+			s.elsewhere, s.unplaced = append(s.elsewhere, a.Location), err
 		}
 	}
 	if e.Fields == nil {

@@ -73,10 +73,7 @@ func (s *Session) Match(ctx context.Context, rows db.Rows, columns []db.Column, 
 	for chunk := range slices.Chunk(keys, 250) {
 		q := s.NewQ()
 		tests := List(chunk, func(key db.Key) string {
-			values := key.Values()
-			return "MAX(CASE WHEN " + ordered(len(columns), db.Equal, func(i int) (string, string) {
-				return s.e.Comparable(q.Ref(rows.Table, columns[i]), columns[i]), s.e.Bind(q, columns[i], values[i])
-			}) + " THEN 1 END)"
+			return "MAX(CASE WHEN " + q.Pred(rows.Table, db.In{Columns: columns, Keys: []db.Key{key}}) + " THEN 1 END)"
 		})
 		answers, dest := Targets[sql.NullInt64](len(chunk))
 		text := "SELECT " + tests + " FROM " + q.Target(rows.Table) + q.Where(rows.And(db.In{Columns: columns, Keys: chunk}))

@@ -52,7 +52,8 @@ func (r Request) Unit(h ledger.Holding) job.Unit {
 		}
 		unfit := v.DB.Check(ctx, t, r.Where)
 		if h.Keys && unfit != nil && !errors.Is(unfit, db.ErrLocked) {
-			return nil // the condition is about other columns than the key
+			// The condition is about other columns than the key, unless no condition works.
+			return v.DB.Check(ctx, t, "1 = 1")
 		}
 		if err := cmp.Or(misfit(unfit, "this copy"), job.KeepsHistory(t)); err != nil {
 			return err

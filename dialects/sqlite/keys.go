@@ -1,0 +1,65 @@
+package sqlite
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/housekeep-sql/housekeep/dialects/internal/portable"
+	"github.com/housekeep-sql/housekeep/internal/db"
+)
+
+// In binds all keys as one JSON array, with text in hex so that any bytes survive.
+func (s *session) In(q *portable.Q, t *db.Table, in db.In) string {
+	from := "json_each(" + q.Arg("["+portable.List(in.Keys, func(key db.Key) string {
+		return "[" + portable.List(in.Columns, func(c db.Column) string {
+			var v db.Value
+			if v, key = key.Next(); c.Class == db.Integer {
+				return c.Show(v)
+			}
+			return `"` + hex.EncodeToString(v) + `"`
+		}) + "]"
+	})+"]") + ") AS k"
+	var values []string
+	for i, c := range in.Columns {
+		forms := storedForms(fmt.Sprint("k.value ->> ", i), c)
+		if len(forms) == 1 {
+			values = append(values, forms[0])
+			continue
+		}
+		var choice string
+		var numbers []string
+		for n, form := range forms {
+			choice, numbers = choice+fmt.Sprintf(" WHEN %d THEN %s", n, form), append(numbers, fmt.Sprintf("(%d)", n))
+		}
+		values = append(values, fmt.Sprintf("CASE f%d.column1%s END", i, choice))
+		from += fmt.Sprintf(", (VALUES %s) AS f%d", strings.Join(numbers, ", "), i)
+	}
+	member := func(collation string) string {
+		refs := q.Refs(t, in.Columns, func(ref string, c db.Column) string { return s.Comparable(ref, c) + collation })
+		return "(" + refs + ") IN (SELECT " + strings.Join(values, ", ") + " FROM " + from + ")"
+	}
+	if portable.NeedsExact(in) {
+		return member("") + " AND " + member(" COLLATE BINARY")
+	}
+	return member("")
+}
+
+// storedForms are the ways in which a column may hold what Read gives as this value: a BLOB column can hold text, and a TEXT column blobs.
+func storedForms(value string, c db.Column) []string {
+	blob := "unhex(" + value + ")"
+	text := blob + " || ''"
+	switch {
+	case c.Tagged:
+		return []string{"housekeep_untag(" + blob + ")"}
+	case c.Class == db.Integer:
+		return []string{value}
+	case c.Class == db.Binary && c.Untyped:
+		return []string{blob, text, fmt.Sprintf("CASE WHEN CAST(%[1]s AS NUMERIC) || '' = %[1]s THEN CAST(%[1]s AS NUMERIC) ELSE %[1]s END", text)}
+	case c.Class == db.Binary:
+		return []string{blob}
+	case c.Class == db.Text && c.Untyped:
+		return []string{text, blob}
+	}
+	return []string{text}
+}
