@@ -100,7 +100,7 @@ func plain(err error) error {
 }
 
 func (b *bucket) prepare(ctx context.Context) error {
-	name := ".housekeep-probe-" + rand.Text()
+	name := probePrefix + rand.Text()
 	probe, err := b.create(name)
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (b *bucket) prepare(ctx context.Context) error {
 	if err := b.put(ctx, name, probe); err != nil {
 		return err
 	}
-	return b.remove(ctx, name)
+	return b.remove(ctx, probePrefix)
 }
 
 func (b *bucket) create(string) (*spool, error) {

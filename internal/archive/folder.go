@@ -22,15 +22,24 @@ const (
 
 func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
 
-func (f folder) prepare(context.Context) error {
+func (f folder) prepare(ctx context.Context) error {
 	if err := os.MkdirAll(string(f), folderMode); err != nil {
 		return err
 	}
-	probe, err := os.CreateTemp(string(f), ".housekeep-probe-")
+	probe, err := os.CreateTemp(string(f), probePrefix)
 	if err != nil {
 		return err
 	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+	if err := probe.Close(); err != nil {
+		return err
+	}
+	// Another run may have removed this one already.
+	if err := os.Remove(probe.Name()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// Those that belong to another user may have to stay, and do no harm.
+	_ = f.remove(ctx, probePrefix)
+	return nil
 }
 
 func (f folder) create(name string) (*spool, error) {

@@ -17,9 +17,12 @@ import (
 	"github.com/housekeep-sql/housekeep/internal/policy"
 )
 
+// probePrefix starts the names of the empty files with which a store is tried.
+const probePrefix = ".housekeep-probe-"
+
 // store is a place for files. Their names have slashes.
 type store interface {
-	// prepare shows that files can be written and removed.
+	// prepare shows that files can be written and removed, and removes the probes of killed runs.
 	prepare(ctx context.Context) error
 	// create starts a file, which is not under its name until put has made it durable.
 	create(name string) (*spool, error)

@@ -46,6 +46,18 @@ func archiveWantListed(w *world, rows int64) {
 	}
 }
 
+// leftProbe is what a run leaves when it is killed while it tries whether the archive can be written to.
+const leftProbe = ".housekeep-probe-1"
+
+func TestArchiveRemovesAKilledRunsProbe(t *testing.T) {
+	each(t, func(w *world) {
+		archiveEvents(w, 10)
+		w.file("archive/"+leftProbe, "")
+		w.ok("apply", night)
+		archiveWantListed(w, 5)
+	}, dbtest.SQLite)
+}
+
 func TestArchiveAndRestore(t *testing.T) {
 	each(t, func(w *world) {
 		archiveEvents(w, 100)

@@ -110,7 +110,17 @@ func TestArchiveOnS3(t *testing.T) {
 	run("rows changed while reading ahead", func(b *archiveBucket) { archiveRowsChangedMeanwhile(b, "--batch-size=4") }, faultEngines...)
 	run("table rewritten meanwhile", archiveTableRewrittenMeanwhile, dbtest.Postgres)
 	run("kill", archiveKilled, faultEngines...)
+	run("killed run's probe", archiveProbeLeftOnS3, dbtest.SQLite)
 	run("failures", archiveFailuresOfS3, dbtest.SQLite)
+}
+
+func archiveProbeLeftOnS3(b *archiveBucket) {
+	probe := &s3.PutObjectInput{Bucket: &b.server.Bucket, Key: new(b.prefix + "/" + leftProbe), Body: strings.NewReader("")}
+	if _, err := b.server.Client.PutObject(b.t.Context(), probe); err != nil {
+		b.t.Fatal(err)
+	}
+	b.ok("apply", night)
+	b.wantListed(5)
 }
 
 func archiveLifeOnS3(b *archiveBucket) {
