@@ -51,7 +51,9 @@ func pipelineStart(w *world, name string, flags ...string) *pipelineLoad {
 		lines := strings.Split(string(text), "\n")
 		l.pid, _ = strconv.Atoi(lines[0])
 		l.scratch, l.shadow = lines[1], lines[2]
-		return true
+		// The command can get this far before its wrapper has noted its process, and a test may kill the wrapper next.
+		marker, _ := os.ReadFile(filepath.Join(filepath.Dir(l.scratch), "made-by-housekeep"))
+		return strings.HasSuffix(string(marker), "\n"+lines[0]+"\n")
 	})
 	return l
 }
